@@ -82,7 +82,10 @@ class Ants:
         return self.ants.from_numpy(data.astype(np.float32), like.GetOrigin(), like.GetSpacing(), direction)
 
     def rigid(self, fixed, moving, frames=False):
-        found = self.ants.registration(self.image(*fixed), self.image(*moving), "QuickRigid")
+        return self.linear(fixed, moving, "QuickRigid")
+
+    def linear(self, fixed, moving, kind):
+        found = self.ants.registration(self.image(*fixed), self.image(*moving), kind)
         transform = self.ants.read_transform(found["fwdtransforms"][0])
         origin, *ends = (np.array(transform.apply_to_point(point)) for point in [(0, 0, 0), *np.eye(3)])
         return LPS @ from_matvec((np.array(ends) - origin).T, origin) @ LPS

@@ -12,6 +12,7 @@ from petpatterns import run
 from petpatterns.core.image import Image, transformed
 from petpatterns.core.regions import SCHEMES, striatal_labels
 from petpatterns.imaging.anatomy import build_anatomy, whole_labels
+from petpatterns.simulation.camera import Camera, acquire_spect
 from petpatterns.simulation.disease import Person, paint
 from petpatterns.simulation.head import Head, procedural_head
 from petpatterns.simulation.scanner import Acquisition, Scanner, acquire
@@ -52,6 +53,15 @@ def phantom(seed=0, duration=2.0, worse="left", **scanner):
 def scanned(head, rng, duration=2.0, worse="left", **scanner):
     background, binding = paint(head.labels, Person("P", duration, worse, 1.0, np.zeros((2, 3))), "DTBZ", rng)
     scan = acquire(background, binding, Scanner(**{"voxel_mm": 2.5} | scanner), rng)
+    return Phantom(head, background.with_data(background.data + binding.data), scan)
+
+
+@cache
+def spect(seed=0, duration=2.0, **camera):
+    rng = np.random.default_rng(seed)
+    head, person = procedural_head(rng, 2.0), Person("P", duration, "left", 1.0, np.zeros((2, 3)))
+    background, binding = paint(head.labels, person, "FP-CIT", rng)
+    scan = acquire_spect(background, binding, Camera(**camera), rng)
     return Phantom(head, background.with_data(background.data + binding.data), scan)
 
 

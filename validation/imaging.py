@@ -44,7 +44,7 @@ def simulated(folder, n_patients, scanner, seed=0, real=True, n_controls=0, trac
 
 
 def analysed(folder, name, scans, settings):
-    columns = ["subject", "tracer", "image", "t1", "segmentation", "aligned"]
+    columns = ["subject", "session", "tracer", "image", "t1", "segmentation", "aligned"]
     scans.filter(columns).to_csv(folder / f"{name}.csv", index=False)
     (folder / f"{name}.toml").write_text(f'scans = "{name}.csv"\n{settings}')
     return run(folder / f"{name}.toml", folder / name)
@@ -59,13 +59,16 @@ def true_means(scan):
     """Left and right putamen, then caudate, read through the true transform."""
     image = scan.image.smoothed(2.0)
     regions = [*FREESURFER["putamen"], *FREESURFER["caudate"], FREESURFER["occipital"].both]
-    points = (scan.labels.points(np.isin(scan.labels.data, labels)) for labels in regions)
-    *means, reference = (image.at(transformed(scan.transform, own)).mean() for own in points)
+    points = [
+        transformed(scan.transform, scan.labels.points(np.isin(scan.labels.data, own))) for own in regions
+    ]
+    in_view = image.with_data(np.ones_like(image.data))
+    *means, reference = (image.at(own).sum() / in_view.at(own).sum() for own in points)
     return np.array(means) / reference
 
 
 def found_means(results):
-    return results.regions["mean"].to_numpy().reshape(-1, 4)
+    return results.regions.query("region in ['putamen', 'caudate']")["mean"].to_numpy().reshape(-1, 4)
 
 
 def swapped(found, true):
@@ -95,26 +98,6 @@ def registration(work):
             f"means off by at most {np.abs(found_means(results) / means - 1).max():.2%};",
             f"swapped {swapped(found_means(results), np.array(means))}",
         )
-
-
-def routes(work):
-    for name, scanner in {"2.5 mm": Scanner(), "10 mm": Scanner(3.0, 10.0, noise=0.3)}.items():
-        folder = work / f"routes-{scanner.fwhm_mm}"
-        truth = simulated(folder, 26, scanner, seed=int(scanner.fwhm_mm), n_controls=6)
-        true = np.array([true_means(loaded(folder, row)) for row in truth.itertuples()])[:, :2]
-        for route, dropped in {"t1": ["segmentation"], "no-mri": ["segmentation", "t1"]}.items():
-            results = analysed(folder, route, truth.drop(columns=dropped), CLINICAL + ATLAS + ONE_ANALYSIS)
-            found = found_means(results)[:, :2]
-            errors, ill = found / true - 1, truth["worse_hemisphere"].notna().to_numpy()
-            print(
-                (
-                    f"{name}, {route}: mean error {errors.mean():+.1%}, mean absolute "
-                    f"{np.abs(errors).mean():.1%},"
-                ),
-                f"r {np.corrcoef(found.ravel(), true.ravel())[0, 1]:.3f}",
-                f"(patients alone {np.corrcoef(found[ill].ravel(), true[ill].ravel())[0, 1]:.3f}),",
-                f"swapped {swapped(found, true)}, QC {results.qc['status'].value_counts().to_dict()}",
-            )
 
 
 def real_scans(work):
@@ -252,7 +235,7 @@ def prediction(work):
 if __name__ == "__main__":
     work = Path(sys.argv[1]).absolute()
     work.mkdir(exist_ok=True, parents=True)
-    for section in (registration, routes, real_scans, kinetics, ixi, spoiled, partial_volume, prediction):
+    for section in (registration, real_scans, kinetics, ixi, spoiled, partial_volume, prediction):
         if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
             print(f"\n{section.__name__}")
             section(work)

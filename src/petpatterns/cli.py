@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -132,25 +133,34 @@ def predict(
 def simulate(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new folder for the study.")],
     anatomy: Annotated[
-        Path | None, Option(metavar="FREESURFER_DIR", help="Real heads, in place of procedural ones.")
+        Path | None, Option(metavar="DIR", help="Real heads: FreeSurfer subjects, or T1s with DLMUSE labels.")
     ] = None,
     seed: Annotated[int, Option(min=0)] = 0,
     patients: Annotated[int, Option(min=1)] = 41,
     controls: Annotated[int, Option(min=0)] = 10,
-    voxel_mm: Annotated[float, Option(min=1, max=5, help="The scans' voxel size.")] = 2.0,
-    fwhm_mm: Annotated[float, Option(min=1, max=15, help="The scanner's resolution.")] = 2.5,
+    voxel_mm: Annotated[
+        float | None, Option(min=1, max=5, help="The scans' voxel size. By default 2, or 3.9 for SPECT.")
+    ] = None,
+    fwhm_mm: Annotated[
+        float | None, Option(min=1, max=15, help="The scanner's resolution. By default 2.5, or 8 for SPECT.")
+    ] = None,
+    spect: Annotated[bool, Option("--spect", help="DaTscans with no MRI, in place of PET.")] = False,
     dynamic: Annotated[
         bool, Option("--dynamic", help="Sixteen frames with head motion, in place of one.")
     ] = False,
 ) -> None:
     """Write a simulated study, with its truth beside it."""
     from petpatterns.demo import simulate_in_parallel
+    from petpatterns.simulation.camera import Camera
     from petpatterns.simulation.scanner import Scanner
     from petpatterns.simulation.study import Simulation
 
-    simulation = Simulation(
-        seed, patients, controls, scanner=Scanner(voxel_mm, fwhm_mm, dynamic=dynamic), anatomy=anatomy
-    )
+    if spect and dynamic:
+        raise InputError("A simulated SPECT scan is static. Give --spect or --dynamic, not both.")
+    usual = Camera() if spect else Scanner(dynamic=dynamic)
+    scanner = replace(usual, voxel_mm=voxel_mm or usual.voxel_mm, fwhm_mm=fwhm_mm or usual.fwhm_mm)
+    tracers = ["FP-CIT"] if spect else ["DTBZ", "raclopride"]
+    simulation = Simulation(seed, patients, controls, tracers, scanner, anatomy)
     print(f"Next: petpatterns run {simulate_in_parallel(folder, simulation)}")
 
 

@@ -5,10 +5,10 @@ from phantoms import FREESURFER, STRIATUM, phantom, scanned
 from petpatterns.core.image import Image, rotation, transformed, translation
 from petpatterns.imaging.anatomy import build_anatomy, whole_labels
 from petpatterns.imaging.motion import realign
-from petpatterns.imaging.registration import Target, fit_atlas, register
+from petpatterns.imaging.registration import Target, register
 from petpatterns.imaging.warp import build_template, warp_hemisphere
 from petpatterns.io.images import ImageFile
-from petpatterns.simulation.head import freesurfer_head, freesurfer_subjects
+from petpatterns.simulation.real_heads import real_head, real_segmentations
 
 REGIONS = {name: FREESURFER[name] for name in ("putamen", "caudate")}
 
@@ -44,14 +44,6 @@ def test_the_search_widens_for_a_steep_turn_and_ignores_the_body():
     assert error_mm(source.anatomy, transform, turn @ source.scan.transform) < 0.5
 
 
-def test_an_atlas_fit_does_not_depend_on_the_disease():
-    atlas, healthy, ill = phantom(99).anatomy, phantom(4, duration=None), phantom(4, duration=16.0)
-    fits = [
-        fit_atlas(Target.of(atlas, STRIATUM), source.scan.image, blind=True)[0] for source in (healthy, ill)
-    ]
-    assert error_mm(atlas, *fits) < 0.6
-
-
 def test_realignment_recovers_a_planted_move():
     image = phantom(0).scan.image
     centre = image.corners().mean(axis=0)
@@ -85,8 +77,8 @@ def test_the_warp_mirrors_the_left_and_keeps_front_and_top():
 def test_real_anatomy_registers_and_warps(data, voxel_mm):
     rng = np.random.default_rng(5)
     sources = [
-        scanned(freesurfer_head(mri, rng), rng, 8.0, voxel_mm=voxel_mm)
-        for mri in freesurfer_subjects(data / "freesurfer")[:3]
+        scanned(real_head(mri, rng), rng, 8.0, voxel_mm=voxel_mm)
+        for mri in real_segmentations(data / "freesurfer")[:3]
     ]
     anatomies = [source.anatomy for source in sources]
     errors = [

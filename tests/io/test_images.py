@@ -98,13 +98,6 @@ def test_a_header_past_the_limit_is_refused_without_reading(tmp_path, shape):
     assert peak < 20e6
 
 
-def test_dicom_points_to_dcm2niix(tmp_path):
-    (tmp_path / "IM0001").write_bytes(bytes(128) + b"DICM" + bytes(1000))
-    for path in (tmp_path, tmp_path / "IM0001", tmp_path / "a.dcm"):
-        with pytest.raises(InputError, match="dcm2niix"):
-            ImageFile(path).header()
-
-
 @pytest.mark.parametrize("name", ["small.mnc", "minc1_4d.mnc", "minc2_4d.mnc"])
 def test_minc_agrees_with_nibabel(data, name):
     source = nib.load(data / "formats" / name)

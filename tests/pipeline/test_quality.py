@@ -7,6 +7,7 @@ from phantoms import phantom, write_scan, write_study
 
 from petpatterns import InputError, load, run
 from petpatterns.core.image import transformed, translation
+from petpatterns.pipeline.quality import side_bias
 
 
 def below(source, z_mm):
@@ -25,12 +26,12 @@ SPOILS = {
     "noise": (
         lambda p: {"image": p.scan.image.with_data(np.random.default_rng(0).random(p.scan.image.data.shape))},
         "failed",
-        "registration missed",
+        "registration failed",
     ),
     "upside down": (
         lambda p: {"image": p.scan.image.with_data(p.scan.image.data[:, ::-1, ::-1])},
         "failed",
-        "registration missed",
+        "registration failed|upside down",
     ),
     "blank": (lambda p: {"image": p.scan.image.with_data(0 * p.scan.image.data)}, "failed", "blank"),
     "not aligned": (
@@ -137,3 +138,11 @@ def test_an_outlying_scan_is_a_warning(own_study):
     study.write_text(study.read_text() + '[[pca]]\nname = "p"')
     qc = run(study, jobs=1).qc
     assert qc.loc[qc["message"].str.contains("outlier"), "subject"].tolist() == ["PD99"]
+
+
+def test_a_cohort_that_favours_one_side_is_noted_unless_its_clinical_sides_explain_it():
+    rng = np.random.default_rng(0)
+    worse = np.repeat([1, -1, 0], [32, 8, 10])
+    sound = [0.25 * worse + rng.normal(0, 0.03 + 0.1 * np.abs(worse)) for _ in range(200)]
+    assert np.mean([bool(side_bias("DTBZ", asymmetry, worse)) for asymmetry in sound]) < 0.03
+    assert "left putamen is on average" in side_bias("DTBZ", sound[0] - 0.12, worse)

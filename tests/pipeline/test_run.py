@@ -31,7 +31,7 @@ def edit(path, change):
 
 def test_sides_and_means_follow_the_planted_truth(small_study, small_results):
     truth = {scan["subject"]: scan for scan in json.loads((small_study / "truth.json").read_text())["scans"]}
-    regions = small_results.regions
+    regions = small_results.regions.query("region in ['putamen', 'caudate']")
     painted = [
         truth[row.subject]["painted_means"][f"{row.region} {row.hemisphere}"] for row in regions.itertuples()
     ]

@@ -7,7 +7,7 @@ import pytest
 from phantoms import FREESURFER, atlas_settings, means_of, nifti, phantom, run_scan, write_scan, write_study
 
 from petpatterns import InputError, run
-from petpatterns.core.image import Image, rotation, transformed
+from petpatterns.core.image import Image, rotation, transformed, translation
 from petpatterns.core.regions import SCHEMES
 
 
@@ -71,6 +71,21 @@ def test_the_stored_transform_is_the_true_one_in_itks_convention(tmp_path):
         transformed(source.scan.transform, points),
         atol=0.4,
     )
+
+
+def test_the_putamens_halves_and_its_ratio_to_the_caudate(tmp_path):
+    source = phantom(0)
+    labels = source.head.labels
+    in_front = labels.points()[:, 1] > np.median(source.anatomy.points(FREESURFER["putamen"].both)[:, 1])
+    putamen, caudate = (
+        np.isin(labels.data, FREESURFER[name].both).ravel() for name in ("putamen", "caudate")
+    )
+    painted = np.select([putamen & in_front, putamen, caudate], [3, 1.5, 5], source.painted.data.ravel())
+    settings = "aligned = true\ntracers.DTBZ.smoothing_mm = 0"
+    regions = run_scan(tmp_path, source, settings, image=labels.with_data(painted)).regions.groupby("region")
+    means, ratios = regions["mean"].mean(), regions["putamen_caudate_ratio"].mean()
+    assert means[["anterior_putamen", "posterior_putamen"]].tolist() == pytest.approx([3, 1.5], abs=0.2)
+    assert ratios["putamen"] == pytest.approx(1.25 / 4, abs=0.02)  # of specific binding
 
 
 def test_measures(tmp_path):
@@ -146,7 +161,7 @@ def test_a_dynamic_scan_is_realigned_and_averaged_over_the_window(tmp_path, deca
 
 
 @pytest.mark.parametrize(
-    ("route", "files", "tolerance"), [("T1 and atlas", {}, 0.06), ("no MRI", {"t1": None}, 0.15)]
+    ("route", "files", "tolerance"), [("T1 and atlas", {}, 0.06), ("no MRI", {"t1": None}, 0.1)]
 )
 def test_labels_from_an_atlas(tmp_path, route, files, tolerance):
     source = phantom(0)
@@ -155,9 +170,10 @@ def test_labels_from_an_atlas(tmp_path, route, files, tolerance):
     assert results.qc[["route", "status"]].to_numpy().tolist() == [[route, "ok"]]
 
 
-def test_an_image_in_the_atlas_space(tmp_path):
+@pytest.mark.parametrize("sideways_mm", [0, 2, -4])
+def test_an_image_in_the_atlas_space_gains_no_asymmetry_from_an_offset(tmp_path, sideways_mm):
     source = phantom(99)
-    image = source.scan.image.moved(source.scan.transform)
+    image = source.scan.image.moved(source.scan.transform @ translation(np.array([sideways_mm, 0, 0])))
     results = run_scan(
         tmp_path,
         source,
@@ -166,7 +182,7 @@ def test_an_image_in_the_atlas_space(tmp_path):
         t1=None,
         segmentation=None,
     )
-    np.testing.assert_allclose(means_of(results), source.true_means(), rtol=0.005)
+    np.testing.assert_allclose(means_of(results), source.true_means(), rtol=0.015)
     assert results.qc["route"][0] == "atlas space"
 
 

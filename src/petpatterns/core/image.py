@@ -67,13 +67,16 @@ class Image:
         flat = np.arange(self.data.size) if mask is None else np.flatnonzero(mask)
         return transformed(self.affine, np.array(np.unravel_index(flat, self.data.shape)).T)
 
+    def indices(self, points: Array) -> Array:
+        """Where points lie in the grid, in voxels."""
+        return transformed(np.linalg.inv(self.affine), points)
+
     def corners(self) -> Array:
         return transformed(self.affine, np.array(list(np.ndindex(2, 2, 2))) * (np.array(self.data.shape) - 1))
 
     def at(self, points: Array, order: int = 1) -> Array:
         """Values at points, linear or (order 0) nearest, and zero outside the grid."""
-        indices = transformed(np.linalg.inv(self.affine), points).T
-        return ndimage.map_coordinates(self.data, indices, order=order, mode="grid-constant")
+        return ndimage.map_coordinates(self.data, self.indices(points).T, order=order, mode="grid-constant")
 
     def on(self, grid: "Image", order: int = 1) -> "Image":
         """This image resampled on another's grid."""
@@ -92,7 +95,7 @@ class Image:
         return Image(self.data[tuple(map(slice, low, high))], self.affine @ translation(low))
 
     def around(self, points: Array, margin_mm: float = 0.0) -> "Image":
-        indices = transformed(np.linalg.inv(self.affine), points)
+        indices = self.indices(points)
         margin = margin_mm / self.spacing
         return self.cropped(np.floor(indices.min(axis=0) - margin), np.ceil(indices.max(axis=0) + margin) + 1)
 

@@ -1,7 +1,7 @@
 """A subject's labels and T1, cut down to what the later steps need."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ _PLAUSIBLE_ML = (1.0, 13.0)  # of a putamen or a caudate, which are near 5 and 4
 class Anatomy:
     labels: Image  # in the segmentation's own numbering
     t1: Image  # at about 2 mm; painted from the labels if there is no T1
+    _points: dict[tuple[int, ...], Array] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def _labelled(self) -> tuple[Array, Array]:
@@ -29,10 +30,19 @@ class Anatomy:
 
     def points(self, labels: Sequence[int]) -> Array:
         """The centres of the voxels with these labels."""
-        indices, values = self._labelled
-        chosen = np.concatenate([indices[:0], *(indices[values == label] for label in set(labels))])
-        voxels = np.array(np.unravel_index(chosen, self.labels.data.shape, order="F")).T
-        return transformed(self.labels.affine, voxels)
+        if (key := tuple(labels)) not in self._points:
+            indices, values = self._labelled
+            chosen = np.concatenate([indices[:0], *(indices[values == label] for label in set(labels))])
+            voxels = np.array(np.unravel_index(chosen, self.labels.data.shape, order="F")).T
+            self._points[key] = transformed(self.labels.affine, voxels)
+        return self._points[key]
+
+    @cached_property
+    def brain_points(self) -> Array:
+        """About five thousand, evenly through what is labelled."""
+        indices = self._labelled[0]
+        voxels = np.unravel_index(indices[:: len(indices) // 5000 + 1], self.labels.data.shape, order="F")
+        return transformed(self.labels.affine, np.array(voxels).T)
 
     def mask(self, labels: Sequence[int], margin_mm: float) -> Image:
         """One inside these labels and zero outside, in a box around them."""
@@ -42,6 +52,29 @@ class Anatomy:
     def label_volumes_ml(self) -> dict[str, float]:
         counts = np.bincount(self._labelled[1])
         return {str(label): float(counts[label] * self.labels.voxel_ml) for label in np.flatnonzero(counts)}
+
+
+def forward_axis(left: Array, right: Array) -> tuple[Array, Array]:
+    """The direction from one set of points to the other, and their long axis at right angles to that."""
+    across = right.mean(axis=0) - left.mean(axis=0)
+    across /= np.linalg.norm(across)
+    offsets = np.vstack([points - points.mean(axis=0) for points in (left, right)])
+    offsets -= np.outer(offsets @ across, across)
+    forward = np.linalg.eigh(offsets.T @ offsets)[1][:, -1]
+    return across, forward * np.sign(forward[1])
+
+
+def putamen_halves(putamina: Sequence[Array]) -> dict[str, list[Array]]:
+    """The left and right putamen's points, each cut into equal volumes by a coronal plane.
+
+    The plane is at right angles to the putamina's common long axis, so it does not depend on the head's tilt.
+    """
+    _, forward = forward_axis(*putamina)
+    halves = [np.array_split(points[np.argsort(points @ forward, kind="stable")], 2) for points in putamina]
+    return {
+        "anterior_putamen": [front for _, front in halves],
+        "posterior_putamen": [back for back, _ in halves],
+    }
 
 
 def whole_labels(segmentation: Image) -> Image:

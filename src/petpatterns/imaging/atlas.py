@@ -1,51 +1,73 @@
 """An atlas's labels, carried over to a T1 that has no segmentation."""
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy import ndimage
 
 from petpatterns.core.image import Array, Image
-from petpatterns.imaging.anatomy import Anatomy
-from petpatterns.imaging.itk import demons
-from petpatterns.imaging.registration import Target, fit_atlas
+from petpatterns.core.regions import striatal_labels
+from petpatterns.imaging.flow import flow
+from petpatterns.imaging.head_model import HeadModel
+from petpatterns.imaging.itk import demons, maximise_information, warped_labels
+from petpatterns.imaging.mixture import Compartments
+from petpatterns.imaging.placement import place_head
+from petpatterns.imaging.registration import clipped
 
-_STIFFNESS_MM = 5.0
+_DARKEST = 0.45  # of white matter. Fluid is darker in some sequences than in others, and would rule the fit
+_WINDOWS_MM = [16.0] * 5 + [10.0] * 6
 
 
-def carry_labels(atlas: Anatomy, striatum: tuple[int, ...], t1: Image) -> tuple[Image, float]:
-    """The atlas's labels on this T1, and the fit of the linear step.
+@dataclass(frozen=True)
+class CarriedLabels:
+    labels: Image
+    turn_degrees: float
+    brain_fit: float  # the correlation of the T1 with the warped atlas, over the brain
+    striatum_fit: float  # and around the striatum
 
-    The whole brain is warped coarsely, for the reference region, and then the striatum finely.
-    """
-    transform, fit = fit_atlas(Target.of(atlas, striatum), t1, blind=False)
-    brain = ndimage.binary_closing(atlas.labels.on(atlas.t1, order=0).data > 0, iterations=2)
-    subject = _evened(t1.binned(2.0).moved(transform).on(atlas.t1), brain)
-    standard = _evened(atlas.t1, brain)
 
-    def shifts(fixed: Image, moving: Image, iterations: int) -> list[Image]:
-        moved = demons(fixed, moving, [(fixed.spacing.min(), iterations)], _STIFFNESS_MM) - fixed.points()
-        return [fixed.with_data(shift) for shift in moved.T]
+def carry_labels(model: HeadModel, t1: Image) -> CarriedLabels:
+    """Find the head, fit the brain by an affine and then a coarse warp, and warp the striatum finely."""
+    atlas, brain, t1 = model.atlas, model.brain.data, t1.binned(2.0)
+    head = place_head(model, t1)
+    inside = model.brain.binned(4.0).data > 0.3
+    greys = atlas.t1.binned(4.0), clipped(t1, 0.99).binned(4.0)
+    transform = maximise_information(*greys, head.transform, 12000, (1.5, 0.05), inside, affine=True)
 
-    def shifted(points: Array, field: list[Image]) -> Array:
-        return points + np.column_stack([shift.at(points) for shift in field])
+    subject, standard = _evened(t1.moved(transform).on(atlas.t1), brain), _evened(atlas.t1, brain)
+    coarse, coarse_standard = subject.binned(4.0), standard.binned(4.0)
+    moved = demons(coarse, coarse_standard, [(4.0, 25)], 3.0)
+    deep = model.brain.binned(4.0).data.ravel() > 0.99
+    brain_fit = np.corrcoef(coarse.data.ravel()[deep], coarse_standard.at(moved[deep]))[0, 1]
+    shifts = np.stack([coarse.with_data(shift).on(subject).data for shift in (moved - coarse.points()).T], -1)
 
-    coarse = shifts(subject.binned(4.0), standard.binned(4.0), 10)
-    box = subject.around(atlas.points(striatum), 16)
-    fine = shifts(box, box.with_data(standard.at(shifted(box.points(), coarse))), 15)
+    box = subject.around(atlas.points(striatal_labels(model.striatum)), 10)
+    corner = subject.indices(box.corners()[:1])[0].round().astype(int)
+    in_box = shifts[tuple(map(slice, corner, corner + box.data.shape))]
+    tissues = _striatal_tissues(model, standard.around(box.corners(), 10))
+    refined, striatum_fit = flow(
+        box.with_data(box.data.clip(_DARKEST)), tissues, in_box.reshape(-1, 3), _WINDOWS_MM
+    )
+    in_box[2:-2, 2:-2, 2:-2] = refined.reshape(in_box.shape)[2:-2, 2:-2, 2:-2]
 
-    labels = np.zeros_like(atlas.labels.data)
-    near = atlas.t1.with_data(ndimage.binary_dilation(brain)).on(atlas.labels, order=0).data
-    points = atlas.labels.points(near)
-    in_box = box.with_data(np.ones_like(box.data, bool)).on(atlas.labels, order=0).data[near]
-    points[in_box] = shifted(points[in_box], fine)
-    points = shifted(points, coarse)
-    labels[near] = atlas.labels.at(points, order=0)
-    return atlas.labels.with_data(labels).moved(np.linalg.inv(transform)), fit
+    labels = warped_labels(atlas.labels, Image(shifts, subject.affine)).moved(np.linalg.inv(transform))
+    return CarriedLabels(labels, head.turn_degrees, float(np.nan_to_num(brain_fit)), striatum_fit)
 
 
 def _evened(t1: Image, brain: Array) -> Image:
-    """Brightness and contrast made the same everywhere, since demons compares grey values directly."""
-    total, weight = (t1.with_data(values).binned(8).smoothed(50) for values in (t1.data * brain, brain))
-    local_mean = total.with_data(total.data / (weight.data + 1e-6)).on(t1).data
-    flat = np.divide(t1.data, local_mean, out=np.zeros_like(t1.data), where=local_mean > 0)
-    ranks = np.linspace(0, 1, 32)
-    return t1.with_data(np.interp(flat, np.quantile(flat[brain], ranks), ranks) * brain)
+    """Brightness made the same everywhere, with white matter at 1, since demons compares grey values."""
+    flat = t1.data
+    for darker_share in (0, 0.6):
+        white = brain & (flat >= np.quantile(flat[brain], darker_share))
+        total, weight = (t1.with_data(values).binned(8).smoothed(50) for values in (t1.data * white, white))
+        local = total.with_data(total.data / (weight.data + 1e-6)).on(t1).data
+        flat = np.divide(t1.data, local, out=np.zeros_like(t1.data), where=local > 0)
+    return t1.with_data(flat.clip(0, 1.1) * brain)
+
+
+def _striatal_tissues(model: HeadModel, standard: Image) -> Compartments:
+    """The striatum is drawn from the labels, since an atlas's T1 may show it as white as its surroundings."""
+    left, right = np.split(np.array([part.data for part in model.striatal_shares(standard)]), 2)
+    outside, grey = 1 - (left + right).sum(axis=0), standard.data.clip(_DARKEST)
+    return Compartments.blurred(
+        standard, [outside, outside * grey, outside * grey**2, *(left + right)], [], 0
+    )

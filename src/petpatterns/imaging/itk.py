@@ -77,5 +77,16 @@ def demons(fixed: Image, moving: Image, levels: list[tuple[float, int]], stiffne
     return fixed.points() + shifts.transpose(2, 1, 0, 3).reshape(-1, 3)
 
 
+def warped_labels(labels: Image, shifts: Image) -> Image:
+    """Each voxel takes the label that lies its shift away. `shifts` is x × y × z × 3, on any grid."""
+    field = sitk.GetImageFromArray(
+        np.ascontiguousarray(shifts.data.transpose(2, 1, 0, 3), float), isVector=True
+    )
+    field.CopyInformation(_to_itk(Image(shifts.data[..., 0], shifts.affine)))
+    transform = sitk.DisplacementFieldTransform(field)
+    warped = sitk.Resample(_to_itk(labels, np.uint16), transform, sitk.sitkNearestNeighbor)
+    return labels.with_data(sitk.GetArrayFromImage(warped).T)
+
+
 def _resampled(field: Any, grid: Any) -> Any:
     return sitk.Resample(field, grid, useNearestNeighborExtrapolator=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from petpatterns.core.image import Array, Image, transformed
 from petpatterns.imaging.itk import maximise_information
-from petpatterns.imaging.registration import find_brain, tamed
+from petpatterns.imaging.registration import clipped, find_brain
 
 _RELIABLE_COUNTS = 0.1  # of the richest frame's
 _NEGLIGIBLE_MM = 0.4  # about the estimate's own error, and not worth an interpolation
@@ -19,7 +19,7 @@ def realign(frames: Sequence[Image], counts: Array) -> tuple[list[Array], float]
     A frame with too few counts takes the nearest reliable frame's transform.
     """
     reliable = np.flatnonzero(counts >= _RELIABLE_COUNTS * counts.max()).tolist()
-    smooth = {index: tamed(frames[index].binned(4.0).smoothed(6.0)) for index in reliable}
+    smooth = {index: clipped(frames[index].binned(4.0).smoothed(6.0)) for index in reliable}
     last = smooth[reliable[-1]]
     centre = find_brain(last)
     fixed = last.around(centre[None], 95)

@@ -1,6 +1,7 @@
 """From frames in their anatomy's space to one parametric image around the target regions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,12 +15,48 @@ from petpatterns.imaging.partial_volume import corrected
 _MARGIN_MM = 8.0  # the warp may read a little outside the labels
 _INTERPOLATION_FWHM = 0.96  # of linear interpolation, in voxels
 
+Bend = Callable[[Array], Array]  # from the labels' points to the scan's, where no affine does that
+
+
+@dataclass(frozen=True)
+class Parametric:
+    image: Image
+    k2_prime: float | None = None
+    fits_at_bound: float | None = None
+
+
+class _Box:
+    """A grid around a region, which gathers the frames that a measure needs: all, or their weighted sum."""
+
+    def __init__(self, grid: Image, tracer: Tracer, bend: Bend | None) -> None:
+        self.grid, self._tracer, self.frames = grid, tracer, list[Array]()
+        self._bent = bend(grid.points()) if bend else None
+
+    def add(self, frame: Image, weight: float) -> None:
+        smoothing = self._tracer.smoothing_mm
+        needed = self.grid.corners() if self._bent is None else self._bent
+        near = frame.around(needed, 3 + 1.5 * smoothing).smoothed(smoothing)
+        values = near.on(self.grid).data if self._bent is None else near.at(self._bent)
+        if self._tracer.measure.kinetic:
+            self.frames.append(values)
+        else:
+            self.frames = [weight * values + sum(self.frames)]
+
+    def images(self, scan_spacing: Array) -> list[Image]:
+        images = [self.grid.with_data(values) for values in self.frames]
+        if not (resolution := self._tracer.partial_volume_fwhm_mm):
+            return images
+        blur = np.linalg.norm(
+            [resolution, self._tracer.smoothing_mm, _INTERPOLATION_FWHM * scan_spacing.mean()]
+        )
+        return [corrected(image, self.grid, float(blur)) for image in images]
+
 
 def frame_weights(timing: FrameTiming | None, tracer: Tracer) -> Array:
     """Each frame's share of the mean image. SRTM2 needs every frame, and a ratio only the window's."""
     if timing is None or len(timing.starts) == 1:
         return np.ones(1)
-    window = None if tracer.measure == "bpnd" else tracer.window_min
+    window = None if tracer.measure.kinetic else tracer.window_min
     minutes = timing.minutes_in(window) if window else timing.ends - timing.starts
     return minutes / minutes.sum()
 
@@ -32,49 +69,39 @@ def parametric_image(
     reference: Array,
     labels: Image,
     grid: Image,
-) -> tuple[Image, dict[str, float]]:
-    """The image, and what the kinetic fit found, if there was one.
+    bend: Bend | None = None,
+) -> Parametric:
+    """The image around the `target` points, relative to the `reference` points.
 
-    `frames` are those with a weight; `target` and `reference` are points. The image keeps the scan's own
-    `grid`, so that it is interpolated only once, on its way to the template. Partial-volume correction needs
-    the finer grid of the labels instead.
+    `frames` are those with a weight. The image keeps the scan's own `grid`, so that it is interpolated only
+    once, on its way to the template. Partial-volume correction needs the grid of the labels instead, and a
+    `bend` one that is fine enough to add no blur.
     """
-    resolution = tracer.partial_volume_fwhm_mm
-    margin = max(_MARGIN_MM, 2 * (resolution or 0))
-    wanted = [target] if tracer.measure == "as-is" else [target, reference]
-    boxes = [(labels if resolution else grid).around(points, margin) for points in wanted]
 
-    volumes: list[list[Array]] = []  # frames × boxes; a window's frames are summed as they come
+    def box_around(points: Array, finer: float) -> _Box:
+        if resolution := tracer.partial_volume_fwhm_mm:
+            return _Box(labels.around(points, max(_MARGIN_MM, 2 * resolution)), tracer, bend)
+        if bend:
+            return _Box(Image.spanning(points, max(grid.spacing.mean() / finer, 1.0), 4), tracer, bend)
+        return _Box(grid.around(points, _MARGIN_MM), tracer, None)
+
+    boxes = [box_around(target, 2.5)] + ([] if tracer.measure.given else [box_around(reference, 1)])
     for frame, weight in zip(frames, filter(None, frame_weights(timing, tracer)), strict=True):
-        near = (frame.around(box.corners(), 3 + 1.5 * tracer.smoothing_mm) for box in boxes)
-        parts = [
-            part.smoothed(tracer.smoothing_mm).on(box).data for part, box in zip(near, boxes, strict=True)
-        ]
-        if tracer.measure != "bpnd":
-            parts = [float(weight) * part for part in parts]
-            if volumes:
-                parts = list(map(np.add, volumes.pop(), parts))
-        volumes.append(parts)
-    series = [[box.with_data(parts[index]) for parts in volumes] for index, box in enumerate(boxes)]
-    if resolution:
-        blur = float(
-            np.linalg.norm([resolution, tracer.smoothing_mm, _INTERPOLATION_FWHM * grid.spacing.mean()])
-        )
-        series = [
-            [corrected(image, box, blur) for image in own] for own, box in zip(series, boxes, strict=True)
-        ]
+        for box in boxes:
+            box.add(frame, float(weight))
+    images = boxes[0].images(grid.spacing)
+    first, floor = images[0], tracer.measure.floor
+    if floor is None:
+        return Parametric(first)
 
-    first = series[0][0]
-    if tracer.measure == "as-is":
-        return first, {}
-    curve = np.array([image.at(reference).mean(dtype=float) for image in series[1]])
+    curve = np.array([image.at(reference).mean(dtype=float) for image in boxes[1].images(grid.spacing)])
     if not curve.sum() > 0:
         fix = 'If it is already parametric, set measure = "as-is"'
         raise InputError(f"the image has no activity in the reference region ({tracer.reference}). {fix}.")
-    if tracer.measure != "bpnd" or timing is None:
-        return first.with_data(first.data / np.float32(curve[0]) - (tracer.measure == "sbr")), {}
+    if not tracer.measure.kinetic or timing is None:
+        return Parametric(first.with_data(first.data / np.float32(curve[0]) - np.float32(1 - floor)))
 
-    curves = np.array([image.data.ravel() for image in series[0]])
+    curves = np.array([image.data.ravel() for image in images])
     inside = np.unique(first.with_data(np.arange(first.data.size)).at(target, order=0))
     bpnd, k2_prime, at_bound = binding_potential(curves, curve, timing, tracer.k2_prime, inside)
-    return first.with_data(bpnd.astype(np.float32)), {"k2_prime": k2_prime, "fits_at_bound": at_bound}
+    return Parametric(first.with_data(bpnd.astype(np.float32)), k2_prime, at_bound)

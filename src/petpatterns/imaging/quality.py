@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from petpatterns.core.image import Array, Image, transformed, translation
+from petpatterns.core.image import Array, Image
 from petpatterns.imaging.anatomy import Anatomy
-from petpatterns.imaging.registration import Target, roughly, tamed
 
 
 def field_of_view(scan: Image, parametric: bool) -> Image:
@@ -35,28 +34,8 @@ def label_contrast(anatomy: Anatomy, striatum: tuple[int, ...]) -> float:
     return float(means[which].std() / (grey.std() or np.inf))
 
 
-def noise(target: Target, scan: Image) -> float:
-    """The brain's finest detail, which is mostly noise, as a share of its signal."""
-    brain = target.brain.points(target.brain.data > 0.9)
+def noise(scan: Image, brain: Array) -> float:
+    """The finest detail at these points of the brain, which is mostly noise, as a share of their signal."""
     values = scan.at(brain, order=0)
     detail = values - scan.around(brain).smoothed(5.0).at(brain, order=0)
     return float(np.median(np.abs(detail)) / (np.abs(values).mean() or np.inf))
-
-
-def misalignment(target: Target, scan: Image) -> tuple[float, float, float]:
-    """For a scan said to be aligned: how far a registration would move it, and its fit before and after."""
-    coarse = tamed(scan.binned(4.0))
-    transform = roughly(target, coarse, np.eye(4))
-    points = target.striatum.points(target.striatum.data > 0.3)
-    distance = np.linalg.norm(transformed(transform, points) - points, axis=1).mean()
-    return float(distance), target.fit(coarse, np.eye(4)), target.fit(coarse, transform)
-
-
-def mirrored_fit(target: Target, scan: Image, transform: Array, left: Array, right: Array) -> float:
-    """The fit of the scan's mirror image. No brain is symmetric, so a better one betrays a flipped file."""
-    coarse = tamed(scan.binned(4.0))
-    across, middle = right - left, (left + right) / 2
-    mirror = np.eye(4)
-    mirror[:3, :3] -= 2 * np.outer(across, across) / (across @ across)
-    start = transform @ translation(middle) @ mirror @ translation(-middle)
-    return target.fit(coarse, roughly(target, coarse, start))

@@ -1,4 +1,4 @@
-"""Linear registration of a scan to its anatomy or an atlas, and how well the two then agree."""
+"""Linear registration of a scan to its anatomy, and how well the two then agree."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ from petpatterns.imaging.itk import maximise_information
 
 _GOOD_FIT = 0.6  # below this, the search widens
 _FURTHER_TURNS = [sign * turn for turn in (*25 * np.eye(3), np.array([50, 0, 0])) for sign in (1, -1)]
-_ATLAS_SCALE = 0.92  # MNI's brains are larger than most real ones
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Target:
 
     @classmethod
     def of(cls, anatomy: Anatomy, striatum: tuple[int, ...]) -> "Target":
-        t1 = tamed(anatomy.t1)
+        t1 = clipped(anatomy.t1)
         coarse, labels = t1.binned(4.0), anatomy.labels
         brain = labels.with_data(labels.data > 0).binned(4.0).on(coarse)
         return cls(t1, coarse, brain, anatomy.mask(striatum, 8).binned(4.0).on(coarse))
@@ -62,7 +61,7 @@ def _contours(image: Image, inside: Array) -> Array:
     return detail - detail.mean()
 
 
-def tamed(image: Image, share: float = 0.999) -> Image:
+def clipped(image: Image, share: float = 0.999) -> Image:
     """From zero up, and without hot spots, which would crowd everything else into one histogram bin."""
     sample = image.data[::2, ::2, ::2]
     bright = sample[sample > sample.mean()]
@@ -81,37 +80,16 @@ def with_outline(parametric: Image, seen: Image) -> Image:
 
 def register(target: Target, scan: Image) -> tuple[Array, float]:
     """The rigid transform from anatomy points to the scan's, and the fit that it reaches."""
-    fine = tamed(scan.binned(2.0).smoothed(3.0))
+    fine = clipped(scan.binned(2.0).smoothed(3.0))
     coarse = fine.binned(4.0)
     start = translation(find_brain(coarse) - target.centre)
-    rough = _search(target, coarse, start, lambda start: roughly(target, coarse, start))
+    rough = _search(target, coarse, start, lambda start: coarse_rigid(target, coarse, start))
     transform = maximise_information(target.t1, fine, rough, 20000, (0.4, 0.03))
     return transform, target.fit(coarse, transform)
 
 
-def roughly(target: Target, coarse: Image, start: Array, mask: Array | None = None) -> Array:
+def coarse_rigid(target: Target, coarse: Image, start: Array, mask: Array | None = None) -> Array:
     return maximise_information(target.coarse, coarse, start, 4000, (4.0, 0.1), mask)
-
-
-def fit_atlas(atlas: Target, scan: Image, blind: bool) -> tuple[Array, float]:
-    """The affine transform from atlas points to the scan's, and the fit that it reaches.
-
-    A `blind` fit ignores the striatum and all near it. So it cannot stretch or slide the atlas to suit
-    what disease has left, since that loss is the signal.
-    """
-    coarse = tamed(scan.binned(2.0).smoothed(3.0), 0.98).binned(4.0)
-    mask = atlas.near_brain(1)
-    if blind:
-        mask &= ~ndimage.binary_dilation(atlas.striatum.data > 0.1, iterations=3)
-
-    def stretch(start: Array, samples: int) -> Array:
-        return maximise_information(atlas.coarse, coarse, start, samples, (2.0, 0.05), mask, affine=True)
-
-    shrink = np.diag([_ATLAS_SCALE] * 3 + [1]) @ translation(-atlas.centre)
-    start = translation(find_brain(coarse)) @ shrink
-    rough = _search(atlas, coarse, start, lambda start: stretch(roughly(atlas, coarse, start, mask), 5000))
-    transform = stretch(rough, 20000)
-    return transform, atlas.fit(coarse, transform)
 
 
 def _search(target: Target, coarse: Image, start: Array, improve: Callable[[Array], Array]) -> Array:
@@ -130,7 +108,7 @@ def _search(target: Target, coarse: Image, start: Array, improve: Callable[[Arra
 
 def find_brain(scan: Image) -> Array:
     """About where the brain's centre is: the middle of the head's top 12 cm, without neck or shoulders."""
-    small = tamed(scan.binned(8.0), 0.6)
+    small = clipped(scan.binned(8.0), 0.6)
     head = small.points(small.data >= 0.5 * small.data.max())
     top = np.sort(head[:, 2])[-min(len(head), 40)]
     return head[head[:, 2] > top - 120].mean(axis=0)

@@ -10,7 +10,7 @@ from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array, Image, rotation, transformed, translation
 from petpatterns.core.regions import Region
 from petpatterns.core.template import STRIATUM, Template
-from petpatterns.imaging.anatomy import Anatomy
+from petpatterns.imaging.anatomy import Anatomy, forward_axis
 from petpatterns.imaging.itk import demons
 
 # These only make the template sit and tilt about as a right striatum does in MNI space.
@@ -122,13 +122,8 @@ def _pose(anatomy: Anatomy, regions: dict[str, Region], hemisphere: int) -> Arra
     Its axes are the line between the two striata, and their long axis at right angles to that.
     """
     sides = [np.vstack([anatomy.points(regions[name][side]) for name in STRIATUM]) for side in (0, 1)]
-    centres = [points.mean(axis=0) for points in sides]
-    right = (centres[1] - centres[0]) / np.linalg.norm(centres[1] - centres[0])
-    offsets = np.vstack([points - centre for points, centre in zip(sides, centres, strict=True)])
-    offsets -= np.outer(offsets @ right, right)
-    forward = np.linalg.eigh(offsets.T @ offsets)[1][:, -1]
-    forward *= np.sign(forward[1])
+    right, forward = forward_axis(*sides)
     axes = np.eye(4)
     axes[:3, :3] = np.column_stack([right if hemisphere else -right, forward, np.cross(right, forward)])
     level = rotation(np.array([_PITCH_DEGREES, 0, 0]), np.zeros(3))
-    return translation(centres[hemisphere]) @ axes @ level @ translation(-_STRIATUM_CENTRE)
+    return translation(sides[hemisphere].mean(axis=0)) @ axes @ level @ translation(-_STRIATUM_CENTRE)

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -32,16 +32,24 @@ class ImageFile:
     path: Path
     orientation: str | None = None  # such as "LAS"; used only if the header has none
 
+    @property
+    def is_dicom(self) -> bool:
+        return self.path.is_dir() or is_dicom_file(self.path)
+
     def parts(self) -> list[Path]:
-        """The files that make up the image: an Analyze image has two or three."""
+        """The files that make up the image: an Analyze image has two or three, and a DICOM series many."""
+        if self.is_dicom:
+            return dicom_files(self.path)
         if not self.path.name.endswith((".img", ".hdr", ".img.gz")):
             return [self.path]
         names = (stem(self.path) + end for end in (".img", ".img.gz", ".hdr", ".hdr.gz", ".mat"))
         return [part for name in names if (part := self.path.with_name(name)).exists()]
 
     def header(self) -> "Header":
-        if self.path.is_dir() or self.path.suffix.lower() in (".dcm", ".ima"):
-            raise InputError.at(self.path, "DICOM cannot be read", "Convert it to NIfTI with dcm2niix")
+        if self.is_dicom:
+            raise InputError.at(
+                self.path, "only a PET or SPECT scan may be DICOM", "Convert it with dcm2niix"
+            )
         if not self.path.exists():
             raise InputError.at(self.path, "there is no such file", "Correct the path")
         with _reading(self.path):
@@ -79,6 +87,18 @@ class Header:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
 
+def is_dicom_file(path: Path) -> bool:
+    if not path.is_file() or path.name.lower().endswith((".nii", ".nii.gz", ".mgz")):
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+    return False
+
+
+def dicom_files(path: Path) -> list[Path]:
+    return [file for file in (sorted(path.rglob("*")) if path.is_dir() else [path]) if is_dicom_file(file)]
+
+
 def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
@@ -104,7 +124,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise
     except Exception as error:  # each format's reader has errors of its own
         problem = f"it is truncated, damaged or not an image ({error})"
-        fix = "Copy it again. Images may be NIfTI, MGZ, Analyze, ECAT or MINC; convert DICOM with dcm2niix"
+        fix = "Copy it again. Images may be NIfTI, MGZ, Analyze, ECAT, MINC or DICOM"
         raise InputError.at(path, problem, fix) from error
 
 

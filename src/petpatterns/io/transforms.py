@@ -1,4 +1,4 @@
-"""ITK transform files. This is the only place where RAS meets ITK's LPS."""
+"""ITK transform files. They and DICOM are in LPS coordinates."""
 
 from pathlib import Path
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from petpatterns.core.image import Array
 
-_FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
+LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 def write_transform(path: Path, transform: Array) -> None:
-    lps = _FLIP @ transform @ _FLIP
+    lps = LPS @ transform @ LPS
     parameters = " ".join(f"{value:.10g}" for value in (*lps[:3, :3].ravel(), *lps[:3, 3]))
     path.write_text(
         "#Insight Transform File V1.0\n#Transform 0\nTransform: AffineTransform_double_3_3\n"

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +15,12 @@ from petpatterns.core.regions import Region, striatal_labels
 from petpatterns.core.template import Template
 from petpatterns.imaging.anatomy import Anatomy, build_anatomy, check_scheme, whole_labels
 from petpatterns.imaging.atlas import carry_labels
+from petpatterns.imaging.checks import Measures
+from petpatterns.imaging.head_model import HeadModel
 from petpatterns.imaging.quality import label_contrast
 from petpatterns.imaging.warp import build_template, warp_hemisphere
 from petpatterns.io.images import ImageFile, read_written, write_image
-from petpatterns.io.stored import write_arrays, write_json, write_tsv
+from petpatterns.io.stored import read_json, write_arrays, write_json, write_tsv
 from petpatterns.results.formats import template_arrays
 
 
@@ -27,20 +31,25 @@ def own_anatomy(
     with naming(segmentation.path):
         anatomy = build_anatomy(whole_labels(stored), grey)
         check_scheme(anatomy, scheme, striatum)
-    contrast = {"label_contrast": label_contrast(anatomy, striatal_labels(striatum))} if t1 else {}
-    _write_anatomy(folder, anatomy, contrast)
+    contrast = label_contrast(anatomy, striatal_labels(striatum)) if t1 else None
+    _write_anatomy(folder, anatomy, Measures(label_contrast=contrast))
 
 
 def carried_anatomy(folder: Path, t1: ImageFile, atlas: Path, striatum: dict[str, Region]) -> None:
     grey = t1.volume()
-    labels, fit = carry_labels(read_anatomy(atlas), striatal_labels(striatum), grey)
-    _write_anatomy(folder, build_anatomy(labels, grey), {"atlas_fit": fit})
+    with naming(t1.path):
+        carried = carry_labels(head_model(atlas, **striatum), grey)
+    measures = Measures(
+        atlas_brain_fit=carried.brain_fit,
+        atlas_striatum_fit=carried.striatum_fit,
+        head_turn_degrees=carried.turn_degrees,
+    )
+    _write_anatomy(folder, build_anatomy(carried.labels, grey), measures)
 
 
 def stored_atlas(folder: Path, arrays: Mapping[str, Array]) -> None:
-    _write_anatomy(
-        folder, Anatomy(*(Image(arrays[name], arrays[f"{name}_affine"]) for name in ("labels", "t1"))), {}
-    )
+    labels, t1 = (Image(arrays[name], arrays[f"{name}_affine"]) for name in ("labels", "t1"))
+    _write_anatomy(folder, Anatomy(labels, t1), Measures())
 
 
 def atlas_arrays(folder: Path) -> dict[str, Array]:
@@ -78,19 +87,33 @@ def warp(folder: Path, anatomy_folder: Path, regions: dict[str, Region], templat
     for letter, side in zip("LR", warps, strict=True):
         write_image(folder / f"{letter}.nii.gz", side.labels.labels())
     dice = {name: min(side.dice(template)[name] for side in warps) for name in template.masks}
-    write_json(
-        folder / "measures.json", {"dice": dice, "min_jacobian": min(side.min_jacobian for side in warps)}
-    )
+    write_measures(folder, Measures(dice=dice, min_jacobian=min(side.min_jacobian for side in warps)))
 
 
 def read_anatomy(folder: Path) -> Anatomy:
     return Anatomy(read_written(folder / "labels.nii.gz"), read_written(folder / "t1.nii.gz"))
 
 
-def _write_anatomy(folder: Path, anatomy: Anatomy, measures: dict[str, float]) -> None:
+@lru_cache(maxsize=1)  # a folder's name fixes its content, and scans with no MRI all share the atlas's
+def head_model(folder: Path, putamen: Region, caudate: Region) -> HeadModel:
+    return HeadModel(read_anatomy(folder), {"putamen": putamen, "caudate": caudate})
+
+
+def write_measures(folder: Path, measures: Measures) -> None:
+    known = {name: value for name, value in asdict(measures).items() if value not in (None, {})}
+    write_json(folder / "measures.json", known)
+
+
+def with_measures(measures: Measures, folder: Path) -> Measures:
+    """These, and those that the step in the folder took."""
+    path = folder / "measures.json"
+    return replace(measures, **read_json(path)) if path.exists() else measures
+
+
+def _write_anatomy(folder: Path, anatomy: Anatomy, measures: Measures) -> None:
     write_image(folder / "labels.nii.gz", anatomy.labels)
     write_image(folder / "t1.nii.gz", anatomy.t1)
-    write_json(folder / "measures.json", measures | {"label_ml": anatomy.label_volumes_ml()})
+    write_measures(folder, replace(measures, label_ml=anatomy.label_volumes_ml()))
 
 
 @contextmanager

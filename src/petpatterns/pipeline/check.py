@@ -3,8 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from petpatterns.core.errors import Problems
+from petpatterns.core.errors import InputError, Problems
 from petpatterns.imaging.anatomy import build_anatomy, check_scheme, whole_labels
+from petpatterns.imaging.checks import Measures
+from petpatterns.io.dicom import read_series
+from petpatterns.io.sidecars import Sidecar
 from petpatterns.pipeline import quality
 from petpatterns.pipeline.anatomy_steps import naming
 from petpatterns.pipeline.processed import Processed
@@ -12,6 +15,7 @@ from petpatterns.pipeline.run import earlier_template
 from petpatterns.study.atlas import atlas_files
 from petpatterns.study.notes import notes
 from petpatterns.study.reading import read_study
+from petpatterns.study.scans import timed
 from petpatterns.study.study import Study
 
 
@@ -20,9 +24,15 @@ def check(path: Path) -> list[str]:
     study = read_study(path)
     scans = [scan for scan in study.scans if not scan.excluded]
     problems = Problems(f"{scan.name}: {scan.problem}" for scan in scans if scan.problem)
+    for scan in (scan for scan in scans if scan.image.is_dicom):
+        try:
+            series = read_series(scan.image.path)
+            timed(scan, study.tracers[scan.tracer], len(series.frames), Sidecar(series.path, series.sidecar))
+        except InputError as error:
+            problems.append(f"{scan.name}: {error}")
     with problems:
         earlier_template(study)
-    if not all(scan.segmentation for scan in scans):
+    if any(scan.route.uses_atlas for scan in scans):
         with problems:
             atlas_files(study)
     problems.extend(_numbering_problems(study))
@@ -31,7 +41,7 @@ def check(path: Path) -> list[str]:
     groups = study.visits.iloc[study.visit_of].drop_duplicates("subject")["group"].fillna("with no group")
     return [
         _counted("Subjects", Counter(groups)),
-        _counted("Scans", Counter(f"{scan.tracer} ({scan.route})" for scan in scans)),
+        _counted("Scans", Counter(f"{scan.tracer} ({scan.route.name})" for scan in scans)),
         f"Analyses: {len(study.analyses) or 'the whole set of both papers, as far as the columns allow'}.",
         *notes(study),
         "No problems found.",
@@ -50,7 +60,7 @@ def _numbering_problems(study: Study) -> list[str]:
             with own, naming(file.path):
                 anatomy = build_anatomy(whole_labels(file.volume(as_stored=True)), None)
                 check_scheme(anatomy, study.settings.labels.scheme, numbering)
-                item = Processed(scan, measures={"label_ml": anatomy.label_volumes_ml()})
+                item = Processed(scan, measures=Measures(label_ml=anatomy.label_volumes_ml()))
                 quality.check_regions(item, study)
                 if not item.failure:
                     break

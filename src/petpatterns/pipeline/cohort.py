@@ -1,5 +1,7 @@
 """Where the image half meets the clinical table: sides, the voxel matrices and the regional means."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,18 @@ from petpatterns.pipeline.processed import Processed
 from petpatterns.study import sides
 from petpatterns.study.study import Study
 
-REGION_COLUMNS = ["subject", "session", "tracer", "region", "hemisphere", "side", "mean"]
+REGION_COLUMNS = [
+    "subject",
+    "session",
+    "tracer",
+    "region",
+    "hemisphere",
+    "side",
+    "mean",
+    "measure",
+    "putamen_caudate_ratio",
+]
+_PUTAMEN = ("putamen", "anterior_putamen", "posterior_putamen")
 
 
 def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
@@ -50,31 +63,46 @@ def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
 
 def putamen_asymmetry(study: Study, item: Processed) -> float:
     """(right - left) / their mean, on the scale of a ratio, whose mean is never near zero."""
-    left, right = item.measures["means"]["putamen"]
-    offset = study.tracers[item.scan.tracer].measure in ("sbr", "bpnd")
+    left, right = item.measures.means["putamen"]
+    floor = study.tracers[item.scan.tracer].measure.floor
+    offset = 0 if floor is None else 1 - floor
     return float((right - left) / (abs((left + right) / 2 + offset) or 1))
+
+
+def side_biases(study: Study, items: list[Processed]) -> list[str]:
+    """A note for each tracer whose scans favour one side."""
+    sides = study.visits["worse_body_side"].map({"right": 1, "left": -1})
+    worse = sides.where(study.visits["group"] == "patient").fillna(0).to_numpy(float)
+    rows = [
+        (item.scan.tracer, item.scan.subject, putamen_asymmetry(study, item), worse[visit])
+        for visit, item in zip(study.visit_of, items, strict=True)
+        if item.usable
+    ]
+    people = pd.DataFrame(rows, columns=["tracer", "subject", "asymmetry", "worse"]).groupby(
+        ["tracer", "subject"]
+    )
+    notes = (quality.side_bias(tracer, *own.to_numpy().T) for tracer, own in people.mean().groupby("tracer"))
+    return list(filter(None, notes))
 
 
 def region_table(study: Study, items: list[Processed], cohort: Cohort) -> pd.DataFrame:
     # A control's side is only a random choice.
     worse = cohort.visits["worse_hemisphere"].mask(cohort.visits["group"] == "control").fillna("").tolist()
-    rows = [
-        (
-            item.scan.subject,
-            item.scan.session,
-            item.scan.tracer,
-            region,
-            hemisphere,
-            worse[visit] and ("worse" if hemisphere == worse[visit] else "better"),
-            mean,
-        )
-        for visit, item in zip(study.visit_of, items, strict=True)
-        if item.usable
-        for region, means in item.measures["means"].items()
-        for hemisphere, mean in zip(HEMISPHERES, means, strict=True)
-    ]
-    table = pd.DataFrame(rows, columns=REGION_COLUMNS)
-    return table.assign(measure=table["tracer"].map(study.protocol.measures))
+    rows = []
+    for visit, item in zip(study.visit_of, items, strict=True):
+        if not item.usable:
+            continue
+        scan, means = item.scan, item.measures.means
+        measure = study.tracers[scan.tracer].measure
+        floor = measure.floor or 0
+        for region, (index, hemisphere) in product(means, enumerate(HEMISPHERES)):
+            side = worse[visit] and ("worse" if hemisphere == worse[visit] else "better")
+            mean, caudate = means[region][index], means["caudate"][index]
+            ratio = (mean - floor) / (caudate - floor) if region in _PUTAMEN and caudate > floor else np.nan
+            rows.append(
+                (scan.subject, scan.session, scan.tracer, region, hemisphere, side, mean, measure.name, ratio)
+            )
+    return pd.DataFrame(rows, columns=REGION_COLUMNS)
 
 
 def _voxels(items: list[Processed], regions: list[str]) -> dict[str, Array]:

@@ -10,11 +10,14 @@ from petpatterns.core.names import bare, file_labels
 from petpatterns.core.template import STRIATUM
 from petpatterns.io.stored import json_text, tsv_text
 from petpatterns.pipeline.processed import Processed
-from petpatterns.pipeline.quality import QC_MEASURES
 from petpatterns.study.study import Study
 
 Files = dict[str, Path | str | bytes]
 
+_QC_MEASURES = (
+    *("fit", "motion_mm", "reference_coverage", "min_jacobian", "k2_prime"),
+    *("atlas_brain_fit", "atlas_striatum_fit", "upright_margin", "striatal_shift_mm", "resolution_mm"),
+)
 _BEYOND_BIDS = (
     *("analyses", "cohort", "example", "figures", "tables", "template", "*.html", "*.npz", "results.json"),
     *("qc.tsv", "regions.tsv", "*_xfm.txt", "*_mimap.nii.gz", "*_overlay.webp", "*_hemi-*_dseg.*"),
@@ -64,7 +67,7 @@ class Layout:
     def scan_files(self, item: Processed) -> Files:
         """A scan that failed quality control keeps what shows why."""
         folders, pet, anat = item.folders, self.prefix(item), self.prefix(item, "anat")
-        space = "T1w" if item.scan.t1 or item.scan.segmentation else "atlas"
+        space = "T1w" if item.scan.route.has_mri else "atlas"
         files: Files = {}
         if "scan" in folders:
             files[f"{pet}_from-pet_to-{space}_mode-image_xfm.txt"] = folders["scan"] / "xfm.txt"
@@ -93,12 +96,13 @@ class Layout:
             "status": item.status,
             # Results get shared, and where the study lies on this machine is nobody's business.
             "message": item.message.replace(f"{self._study.path.parent}/", ""),
-            "route": scan.route,
+            "route": scan.route.name,
             "choice": "excluded" if scan.excluded else "kept" if scan.kept else "",
-            **{name: round(measures[name], 3) if name in measures else None for name in QC_MEASURES},
-            **{
-                f"dice_{name}": round(measures["dice"][name], 3) if "dice" in measures else None
-                for name in STRIATUM
-            },
+            **{name: _rounded(getattr(measures, name)) for name in _QC_MEASURES},
+            **{f"dice_{name}": _rounded(measures.dice.get(name)) for name in STRIATUM},
             "overlay": f"{self.prefix(item)}_overlay.webp" if "scan" in item.folders else "",
         }
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 3)

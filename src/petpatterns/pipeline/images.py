@@ -1,7 +1,7 @@
 """The image half in order: anatomy, the template, each scan's parametric image, the warp, the voxels."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from petpatterns.core.names import draw
 from petpatterns.core.regions import Region
 from petpatterns.core.template import STRIATUM, Template
 from petpatterns.io.images import ImageFile
+from petpatterns.io.sidecars import Sidecar
 from petpatterns.io.stored import read_arrays, read_json
 from petpatterns.pipeline import anatomy_steps, quality, scan_steps
 from petpatterns.pipeline.cache import Failure, Task
@@ -20,6 +21,7 @@ from petpatterns.pipeline.processed import Processed
 from petpatterns.pipeline.runner import Runner
 from petpatterns.results.formats import template_from
 from petpatterns.study.atlas import atlas_files
+from petpatterns.study.scans import timed
 from petpatterns.study.study import Study
 
 _TEMPLATE_MEMBERS, _FEWEST_CONTROLS = 10, 5
@@ -53,7 +55,7 @@ class ImageHalf:
         self.template_folder = self.runner.one("Template", task)
         template = template_from(read_arrays(self.template_folder / "template.npz"))
         self._advance("Scans", "scan", wanted, self._parametric)
-        measured = [item for item in wanted if "means" in item.measures]
+        measured = [item for item in wanted if item.measures.means]
         self._advance("Warps", "warp", measured, partial(self._warp, template))
         self._advance("Voxels", "voxels", measured, partial(self._sample, template))
         return template
@@ -67,8 +69,7 @@ class ImageHalf:
                 going[index].failure = result.message
                 continue
             going[index].folders[stage] = result
-            if (result / "measures.json").exists():
-                going[index].measures |= read_json(result / "measures.json")
+            going[index].measures = anatomy_steps.with_measures(going[index].measures, result)
 
     def _read_anatomy(self, items: list[Processed]) -> None:
         new = [item for item in items if not (item.failure or item.scan.excluded or item.folders)]
@@ -76,12 +77,27 @@ class ImageHalf:
             file for item in new for file in (item.scan.image, item.scan.t1, item.scan.segmentation) if file
         ]
         _refuse_copies(new, self.runner.cache.read_digests(files, self.runner.jobs))
-        if without := [item for item in new if not item.scan.segmentation]:
+        self._convert([item for item in new if item.scan.image.is_dicom])
+        if without := [item for item in new if item.scan.route.uses_atlas]:
             self._read_atlas(without)
         self._advance("Anatomy", "anatomy", new, self._anatomy)
         for item in new:
             if not item.failure:
                 quality.check_regions(item, self.study)
+
+    def _convert(self, items: list[Processed]) -> None:
+        self._advance("DICOM", "dicom", items, lambda item: Task(scan_steps.converted, item.scan.image))
+        done = [item for item in items if not item.failure]
+        for item in done:
+            item.converted = ImageFile(item.folders["dicom"] / "image.nii.gz")
+            header = item.converted.header()
+            sidecar = Sidecar(item.scan.image.path, read_json(item.folders["dicom"] / "image.json"))
+            try:
+                scan = timed(item.scan, self.study.tracers[item.scan.tracer], header.n_frames, sidecar)
+                item.scan = replace(scan, voxel_mm=float(median(header.spacing)))
+            except InputError as error:
+                item.failure = str(error)
+        self.runner.cache.read_digests([item.image for item in done], self.runner.jobs)
 
     def _read_atlas(self, users: list[Processed]) -> None:
         if self.stored_atlas:
@@ -115,10 +131,9 @@ class ImageHalf:
 
     def _parametric(self, item: Processed) -> Task:
         scan, study = item.scan, self.study
-        pet = scan.image, scan.timing, study.tracers[scan.tracer]
+        pet = item.image, scan.timing, study.tracers[scan.tracer]
         anatomy = item.folders["anatomy"], study.targets(scan), study.reference(scan)
-        registration = "none" if scan.aligned else "affine" if scan.route == "no MRI" else "rigid"
-        return Task(scan_steps.parametric, *pet, *anatomy, registration)
+        return Task(scan_steps.parametric, *pet, *anatomy, scan.route.has_mri, scan.aligned)
 
     def _warp(self, template: Template, item: Processed) -> Task:
         return Task(anatomy_steps.warp, item.folders["anatomy"], self.study.targets(item.scan), template)
@@ -167,7 +182,7 @@ def _refuse_copies(items: list[Processed], digests: Mapping[ImageFile, str]) -> 
     owners: dict[str, Processed] = {}
     for item in items:
         first = owners.setdefault(digests[item.scan.image], item).scan
-        if first.subject != item.scan.subject:
+        if digests[item.scan.image] and first.subject != item.scan.subject:
             problem = (
                 f"it is a copy of {first.image.path}, so the same image is listed for {first.name} and "
                 f"{item.scan.name}"

@@ -32,7 +32,8 @@ def portable_settings(study: Study) -> dict[str, Any]:
         study.protocol.postsynaptic, False
     )
     tracers = {
-        name: asdict(tracer) | {"presynaptic": kinds.get(name)} for name, tracer in study.tracers.items()
+        name: asdict(tracer) | {"measure": tracer.measure.name, "presynaptic": kinds.get(name)}
+        for name, tracer in study.tracers.items()
     }
     return settings | {
         "atlas": {"scheme": study.settings.atlas.scheme, "regions": regions},

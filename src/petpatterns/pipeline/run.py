@@ -16,7 +16,7 @@ from petpatterns.io.stored import json_text, tsv_text, write_arrays
 from petpatterns.pipeline import anatomy_steps, scan_steps
 from petpatterns.pipeline.analysis_steps import Statistics, run_analyses
 from petpatterns.pipeline.cache import Task
-from petpatterns.pipeline.cohort import gather, region_table
+from petpatterns.pipeline.cohort import gather, region_table, side_biases
 from petpatterns.pipeline.derivatives import Files, Layout, description
 from petpatterns.pipeline.images import ImageHalf
 from petpatterns.pipeline.processed import Processed
@@ -120,6 +120,9 @@ def _run_all(images: ImageHalf, given: Template | None) -> Results:
         | {"qc.tsv": layout.qc_text(items), "regions.tsv": tsv_text(regions)}
     )
     index: dict[str, Any] = provenance(study) | {"scanned_tracers": list(cohort.voxels), "example": None}
+    for note in side_biases(study, items):
+        say(note)
+        index["notes"].append(note)
 
     stopped = swapped if cohort.voxels else _all_failed(items)
     statistics = Statistics([], {}, {}, {"analyses": {}, "tables": {}})

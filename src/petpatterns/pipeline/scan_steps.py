@@ -1,7 +1,7 @@
 """The cached steps that read a scan: its parametric image, and that image's voxels in the template."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,15 +11,24 @@ from petpatterns.core.regions import Region, striatal_labels
 from petpatterns.core.template import Template
 from petpatterns.core.timing import FrameTiming
 from petpatterns.core.tracer import Tracer
+from petpatterns.imaging.alignment import to_atlas, to_mri
+from petpatterns.imaging.anatomy import Anatomy, putamen_halves
 from petpatterns.imaging.parametric import parametric_image
-from petpatterns.imaging.quality import mirrored_fit, misalignment, noise
-from petpatterns.imaging.registration import Target, fit_atlas, register, with_outline
+from petpatterns.imaging.quality import noise
+from petpatterns.imaging.registration import with_outline
+from petpatterns.io.dicom import convert, read_series
 from petpatterns.io.images import ImageFile, read_written, write_image
 from petpatterns.io.stored import read_arrays, write_arrays, write_json
 from petpatterns.io.transforms import write_transform
-from petpatterns.pipeline.anatomy_steps import naming, read_anatomy
+from petpatterns.pipeline.anatomy_steps import head_model, naming, read_anatomy, write_measures
 from petpatterns.pipeline.frames import Frames
 from petpatterns.report.overlay import overlay
+
+
+def converted(folder: Path, file: ImageFile) -> None:
+    series = read_series(file.path)
+    convert(series, folder / "image.nii.gz")
+    write_json(folder / "image.json", series.sidecar)
 
 
 def parametric(
@@ -30,61 +39,69 @@ def parametric(
     anatomy_folder: Path,
     targets: dict[str, Region],
     reference: Region | None,
-    registration: str,  # rigid, affine or none
+    has_mri: bool,
+    aligned: bool,
 ) -> None:
-    anatomy, frames = read_anatomy(anatomy_folder), Frames(file, timing, tracer)
+    model, frames = (
+        head_model(anatomy_folder, targets["putamen"], targets["caudate"]),
+        Frames(file, timing, tracer),
+    )
+    anatomy = model.atlas
     if not any(np.ptp(frame.data) for frame in frames.binned):
         raise InputError.at(file.path, "the image is blank", "Convert or reconstruct it again")
     mean, moves, motion_mm = frames.realigned()
+    regions = _region_points(anatomy, targets)
+    in_view = frames.in_view(parametric=tracer.measure.given)
+    outlined = with_outline(mean, in_view) if tracer.measure.given else mean
+    with naming(file.path):
+        alignment = (to_mri if has_mri else to_atlas)(model, outlined, aligned)
+    transform, bend = alignment.transform, alignment.bend or (lambda points: points)
+    mean, in_view = mean.moved(transform), in_view.moved(transform)
+    write_transform(folder / "xfm.txt", transform)
+    middle = regions["putamen"][1].mean(axis=0)
+    picture = overlay(
+        lambda points: mean.at(bend(points)), anatomy.t1, anatomy.labels, middle, targets, reference
+    )
+    (folder / "overlay.webp").write_bytes(picture)
+
+    def seen(points: Array) -> Array:
+        return in_view.at(bend(points), order=0)
+
+    reference_points = anatomy.points(reference.both if reference else ())
+    covered = seen(reference_points)
+    measures = replace(
+        alignment.measures,
+        motion_mm=motion_mm,
+        noise=noise(mean, bend(anatomy.brain_points)),
+        coverage={name: float(min(seen(side).mean() for side in sides)) for name, sides in regions.items()},
+        reference_coverage=float(covered.mean()) if reference else None,
+    )
+    if not reference or covered.any():
+        in_place = (frame.moved(move @ transform) for frame, move in zip(frames, moves, strict=True))
+        points = np.vstack([side for sides in regions.values() for side in sides]), reference_points[covered]
+        grids = anatomy.labels, frames.grid.moved(transform)
+        with naming(file.path):
+            found = parametric_image(in_place, timing, tracer, *points, *grids, alignment.bend)
+        write_image(folder / "parametric.nii.gz", found.image)
+        halves = {
+            name: sides for name, sides in putamen_halves(regions["putamen"]).items() if name not in regions
+        }
+        means = {
+            name: [float(found.image.at(side).mean()) for side in sides]
+            for name, sides in (regions | halves).items()
+        }
+        measures = replace(measures, means=means, k2_prime=found.k2_prime, fits_at_bound=found.fits_at_bound)
+    write_measures(folder, measures)
+
+
+def _region_points(anatomy: Anatomy, targets: dict[str, Region]) -> dict[str, list[Array]]:
     regions = {name: [anatomy.points(labels) for labels in region] for name, region in targets.items()}
     for name, (left, right) in regions.items():
         if left[:, 0].mean() > right[:, 0].mean() + 2:
             raise InputError(
                 f"The left labels of the region '{name}' lie on the right. Swap its left and right."
             )
-
-    in_view = frames.in_view(parametric=tracer.measure == "as-is")
-    outlined = with_outline(mean, in_view) if tracer.measure == "as-is" else mean
-    target = Target.of(anatomy, striatal_labels(targets))
-    transform, measures = _placed(target, regions["putamen"], outlined, registration)
-    mean, in_view = mean.moved(transform), in_view.moved(transform)
-    write_transform(folder / "xfm.txt", transform)
-    (folder / "overlay.webp").write_bytes(overlay(mean, anatomy.t1, anatomy.labels, targets, reference))
-
-    measures |= {"motion_mm": motion_mm, "noise": noise(target, mean)}
-    measures["coverage"] = {name: min(_means(in_view, sides, order=0)) for name, sides in regions.items()}
-    reference_points = anatomy.points(reference.both if reference else ())
-    if reference:
-        covered = in_view.at(reference_points, order=0)
-        measures["reference_coverage"], reference_points = covered.mean(), reference_points[covered]
-    if not reference or len(reference_points):
-        in_place = (frame.moved(move @ transform) for frame, move in zip(frames, moves, strict=True))
-        points = np.vstack([side for sides in regions.values() for side in sides]), reference_points
-        grids = anatomy.labels, frames.grid.moved(transform)
-        with naming(file.path):
-            image, kinetics = parametric_image(in_place, timing, tracer, *points, *grids)
-        write_image(folder / "parametric.nii.gz", image)
-        measures |= kinetics | {"means": {name: _means(image, sides) for name, sides in regions.items()}}
-    write_json(folder / "measures.json", measures)
-
-
-def _means(image: Image, sides: list[Array], order: int = 1) -> list[float]:
-    return [float(image.at(points, order).mean()) for points in sides]
-
-
-def _placed(
-    target: Target, putamina: list[Array], scan: Image, registration: str
-) -> tuple[Array, dict[str, Any]]:
-    """The transform from anatomy points to the scan's, and measures of how right it is."""
-    if registration == "none":
-        distance, fit, better_fit = misalignment(target, scan)
-        return np.eye(4), {"fit": fit, "misalignment_mm": distance, "fit_to_gain": better_fit - fit}
-    if registration == "affine":
-        transform, fit = fit_atlas(target, scan, blind=True)
-        return transform, {"fit": fit}
-    transform, fit = register(target, scan)
-    left, right = (points.mean(axis=0) for points in putamina)
-    return transform, {"fit": fit, "mirrored_fit": mirrored_fit(target, scan, transform, left, right)}
+    return regions
 
 
 def sample(folder: Path, scan_folder: Path, warp_folder: Path, template: Template) -> None:

@@ -1,6 +1,7 @@
 """A small picture of a scan and its T1 under the labels, to judge a registration by eye."""
 
 import io
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image as Picture
@@ -15,21 +16,25 @@ _BRAIN, _REFERENCE, _TARGET = (0, 158, 115), (86, 180, 233), (230, 159, 0)
 
 
 def overlay(
-    scan: Image, t1: Image, labels: Image, targets: dict[str, Region], reference: Region | None
+    scan: Callable[[Array], Array],
+    t1: Image,
+    labels: Image,
+    putamen: Array,
+    targets: dict[str, Region],
+    reference: Region | None,
 ) -> bytes:
     """WebP: the scan's axial, coronal and sagittal slices through the putamen, then the T1's axial one."""
     middle = labels.corners().mean(axis=0)
-    putamen = labels.points(np.isin(labels.data, targets["putamen"].right, kind="sort")).mean(axis=0)
     target_labels = [label for region in targets.values() for label in region.both]
-    panels = [(scan, 0, 1, "LR"), (scan, 0, 2, "LR"), (scan, 1, 2, "PA"), (t1, 0, 1, "LR")]
+    panels = [(scan, 0, 1, "LR"), (scan, 0, 2, "LR"), (scan, 1, 2, "PA"), (t1.at, 0, 1, "LR")]
 
     picture = Picture.new("RGB", (_SIZE_MM * len(panels), _SIZE_MM))
-    for index, (image, across, up, ends) in enumerate(panels):
+    for index, (values_at, across, up, ends) in enumerate(panels):
         points = np.tile(putamen, (_SIZE_MM**2, 1))
         rows, columns = np.indices((_SIZE_MM, _SIZE_MM)).reshape(2, -1) - _SIZE_MM / 2
         points[:, across], points[:, up] = middle[across] + columns, middle[up] - rows
         found = labels.at(points, order=0).reshape(_SIZE_MM, _SIZE_MM)
-        values = ndimage.gaussian_filter(image.at(points).reshape(found.shape), 0.8)
+        values = ndimage.gaussian_filter(values_at(points).reshape(found.shape), 0.8)
         brain = ndimage.binary_fill_holes(ndimage.binary_closing(found > 0, iterations=3))
         brightest = 1.1 * np.quantile(values[brain], 0.997) if brain.any() else 0
         grey = 255 * (values / (brightest or 1)).clip(0, 1) ** 0.85

@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from petpatterns.core.routes import ROUTES
 from petpatterns.report import colours, details, findings, tables, wording
 from petpatterns.report.drawing import Drawing
 from petpatterns.report.drawings import of_kind
@@ -15,6 +16,7 @@ from petpatterns.results.stored import Results
 
 _QC_MEASURES = {
     "fit": "Fit",
+    "atlas_brain_fit": "Atlas on the T1",
     "motion_mm": "Motion (mm)",
     "reference_coverage": "Reference in view",
     "dice_putamen": "Dice, putamen",
@@ -37,6 +39,7 @@ def page(results: Results, drawn: dict[str, Drawing]) -> str:
     environment.globals |= {
         "wording": wording,
         "details": details,
+        "routes": ROUTES,
         "drawn": drawn,
         "figures_of": {
             name: [path for path, drawing in drawn.items() if name in drawing.analyses]

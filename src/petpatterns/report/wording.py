@@ -4,15 +4,12 @@ from collections.abc import Iterable
 from math import floor, isfinite, log10
 from typing import Any
 
+from petpatterns.core import tracer
+
 Summary = dict[str, Any]
 
 PAPER_MARK = "Published procedure: optimistic"
-MEASURES = {
-    "ratio": "activity ratio",
-    "sbr": "specific binding ratio",
-    "bpnd": "BPND",
-    "as-is": "values as given",
-}
+MEASURES = {name: measure.title for name, measure in tracer.MEASURES.items()}
 _OUTCOMES = {
     "adjusted_duration": "adjusted duration",
     "lms_better": "better-side motor score",

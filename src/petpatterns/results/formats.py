@@ -14,12 +14,12 @@ from petpatterns.core.template import Template
 from petpatterns.io.images import read_written, write_image
 from petpatterns.io.stored import read_json, read_tsv, write_json, write_tsv
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def check_version(path: Path, version: Any) -> None:
-    if version != FORMAT_VERSION:
-        problem = f"its format version is {version}, and this release reads {FORMAT_VERSION}"
+    if version not in range(1, FORMAT_VERSION + 1):
+        problem = f"its format version is {version}, and this release reads 1 to {FORMAT_VERSION}"
         raise InputError.at(path, problem, "Upgrade petpatterns")
 
 

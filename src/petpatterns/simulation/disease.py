@@ -28,6 +28,8 @@ _UPTAKE = {
     "skull": 0.1,
     "grey": 1,
 }
+# Scalp, face and marrow take up so much FP-CIT that a scan hardly shows the brain's outline.
+_SPECT_UPTAKE = _UPTAKE | {"scalp": 0.55, "skull": 0.35, "white": 0.9, "deep": 1.3}
 _MOTOR_ITEMS = ("NP3RIG{}U", "NP3RIG{}L", "NP3FTAP{}", "NP3HMOV{}", "NP3PRSP{}", "NP3TTAP{}", "NP3LGAG{}")
 _TREMOR_ITEMS = ("NP3PTRM{}", "NP3KTRM{}", "NP3RTA{}U", "NP3RTA{}L")
 
@@ -82,7 +84,7 @@ def clinical_row(person: Person, rng: np.random.Generator) -> dict[str, object]:
 
 def paint(labels: Image, person: Person, tracer: str, rng: np.random.Generator) -> tuple[Image, Image]:
     """Uptake without specific binding, and the binding on top of it, as ratios to grey matter."""
-    background = by_tissue(labels, _UPTAKE)
+    background = by_tissue(labels, _SPECT_UPTAKE if tracer == "FP-CIT" else _UPTAKE)
     binding = np.zeros_like(background.data)
     d2_gain = rng.lognormal(0, 0.08)
     for index, hemisphere in enumerate(HEMISPHERES):
@@ -93,6 +95,9 @@ def paint(labels: Image, person: Person, tracer: str, rng: np.random.Generator) 
             if tracer == "DTBZ":
                 ratio = person.gain * _vmat2(person, region, person.side(hemisphere), position)
                 ratio *= 1 + position @ person.gradients[index]
+            elif tracer == "FP-CIT":
+                specific = person.gain * _transporter(person, region, person.side(hemisphere), position)
+                ratio = 1 + specific * (1 + position @ person.gradients[index])
             else:
                 ratio = d2_gain * {"putamen": 4.0, "caudate": 3.3}[region] * (1 - 0.06 * position[:, 1])
                 ratio *= 1 + position @ rng.normal(0, 0.03, 3)
@@ -109,3 +114,14 @@ def _vmat2(person: Person, region: str, side: str, position: Array) -> Array:
     modes = zip(MODES[region, side], shapes, strict=False)
     parts = [size * np.exp(rate * person.duration) * shape for (rate, size), shape in modes]
     return RATIO_PER_AMPLITUDE * np.sum(parts, axis=0)
+
+
+def _transporter(person: Person, region: str, side: str, position: Array) -> Array:
+    """Specific binding of FP-CIT. Late in the disease, next to none is left at the back of the putamen."""
+    _, anterior, dorsal = position.T
+    if person.duration is None:
+        return np.full(len(position), 6.0)
+    slow, fast = np.exp(np.array([-0.08, -0.65]) * person.duration) * (0.7 if side == "worse" else 1)
+    if region == "caudate":
+        return 4.5 * slow * np.exp(0.15 * anterior)
+    return 2.0 * slow * np.exp(0.6 * anterior) + 1.5 * fast * np.exp(0.25 * dorsal)

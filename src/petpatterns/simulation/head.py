@@ -1,15 +1,13 @@
-"""Heads to paint tracer on: procedural ones, or real FreeSurfer subjects. Labels follow FreeSurfer."""
+"""Procedural heads to paint tracer on. Labels follow FreeSurfer."""
 
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
 
 from petpatterns.core.image import Array, Image, transformed
-from petpatterns.io.images import ImageFile
 
 SCALP, SKULL = 258, 165
 _RIGHT = {2: 41, 4: 43, 7: 46, 8: 47, 10: 49, 11: 50, 12: 51, 13: 52, 26: 58, 1011: 2011, 1028: 2028}
@@ -58,22 +56,7 @@ def procedural_head(rng: np.random.Generator, voxel_mm: float) -> Head:
         index = along + 1.3 * _waves(rng, grid, 50)
         indices.append(np.clip(index + 0.5, 0, standard.data.shape[axis] - 1).astype(np.intp))
     labels = grid.with_data(standard.data[tuple(indices)])
-    return Head(labels, _painted_t1(labels, rng))
-
-
-def freesurfer_subjects(folder: Path) -> list[Path]:
-    found = [*folder.glob("mri/aparc+aseg.mgz"), *folder.glob("*/mri/aparc+aseg.mgz")]
-    return sorted(file.parent for file in found if not file.parts[-3].startswith("fsaverage"))
-
-
-def freesurfer_head(mri: Path, rng: np.random.Generator) -> Head:
-    """A real subject. One without a T1 gets a painted one."""
-    labels = ImageFile(mri / "aparc+aseg.mgz").volume()
-    labels = labels.with_data(np.ascontiguousarray(labels.data, np.int16))
-    if not (mri / "T1.mgz").exists():
-        return Head(labels, _painted_t1(labels, rng))
-    t1 = ImageFile(mri / "T1.mgz").volume()
-    return Head(labels.with_data(np.where((labels.data == 0) & (t1.data > 35), SCALP, labels.data)), t1)
+    return Head(labels, painted_t1(labels, rng))
 
 
 def _coordinates(shape: tuple[int, ...], affine: Array) -> list[Array]:
@@ -92,7 +75,7 @@ def _waves(rng: np.random.Generator, grid: Image, length_mm: float) -> Array:
     return field
 
 
-def _painted_t1(labels: Image, rng: np.random.Generator) -> Image:
+def painted_t1(labels: Image, rng: np.random.Generator) -> Image:
     clean = by_tissue(labels, _T1).smoothed(1.5).data * (1 + 0.04 * _waves(rng, labels, 90))
     noise = 3 * rng.standard_normal(clean.shape, np.float32)
     return labels.with_data(np.abs(clean + noise * (clean > 0)).astype(np.uint8))

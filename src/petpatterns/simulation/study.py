@@ -17,6 +17,7 @@ from petpatterns.core.regions import SCHEMES
 from petpatterns.core.template import STRIATUM
 from petpatterns.io.images import write_image
 from petpatterns.io.stored import write_json
+from petpatterns.simulation.camera import Camera, acquire_spect
 from petpatterns.simulation.disease import (
     MODES,
     RATIO_PER_AMPLITUDE,
@@ -25,7 +26,8 @@ from petpatterns.simulation.disease import (
     draw_cohort,
     paint,
 )
-from petpatterns.simulation.head import freesurfer_head, freesurfer_subjects, procedural_head
+from petpatterns.simulation.head import procedural_head
+from petpatterns.simulation.real_heads import real_head, real_segmentations
 from petpatterns.simulation.scanner import Scanner, acquire
 
 _DRAFT = ".petpatterns-draft"
@@ -41,8 +43,8 @@ class Simulation:
     n_patients: int = 41
     n_controls: int = 10
     tracers: Sequence[str] = ("DTBZ", "raclopride")
-    scanner: Scanner = Scanner()  # noqa: RUF009
-    anatomy: Path | None = None  # FreeSurfer subjects, used in turn; by default, procedural heads
+    scanner: Scanner | Camera = Scanner()  # noqa: RUF009
+    anatomy: Path | None = None  # real heads, used in turn; by default, procedural heads
 
 
 def simulate(folder: Path, simulation: Simulation, each: Callable[..., Iterable[Any]] = map) -> Path:
@@ -51,10 +53,10 @@ def simulate(folder: Path, simulation: Simulation, each: Callable[..., Iterable[
         raise InputError.at(
             folder, "it is not an empty folder", "Choose a new one, so that nothing is overwritten"
         )
-    real = freesurfer_subjects(simulation.anatomy) if simulation.anatomy else []
+    real = real_segmentations(simulation.anatomy) if simulation.anatomy else []
     if simulation.anatomy and not real:
-        fix = "Give FreeSurfer's subjects folder"
-        raise InputError.at(simulation.anatomy, "no subject in it has mri/aparc+aseg.mgz", fix)
+        fix = "Give FreeSurfer's subjects folder, or one of NAME.nii.gz and NAME_DLMUSE.nii.gz"
+        raise InputError.at(simulation.anatomy, "it holds no segmented head", fix)
 
     shutil.rmtree(draft := folder / _DRAFT, ignore_errors=True)  # what an interrupted simulation left
     draft.mkdir(parents=True)
@@ -73,9 +75,9 @@ def _write_study(
     heads = [real[index % len(real)] if real else None for index in range(len(people))]
     scans = [scan for own in each(partial(_write_person, folder, simulation), people, heads) for scan in own]
 
-    pd.DataFrame(scans)[["subject", "tracer", "image", "t1", "segmentation"]].to_csv(
-        folder / "scans.csv", index=False
-    )
+    # Clinics have no MRI beside a SPECT scan. The truth still names the anatomy's files.
+    anatomy = [] if isinstance(simulation.scanner, Camera) else ["t1", "segmentation"]
+    pd.DataFrame(scans)[["subject", "tracer", "image", *anatomy]].to_csv(folder / "scans.csv", index=False)
     clinical = pd.DataFrame([clinical_row(person, rng) for person in people])
     clinical.convert_dtypes().to_csv(folder / "clinical.csv", index=False)
     modes = {
@@ -89,10 +91,10 @@ def _write_study(
 
 
 def _write_person(
-    folder: Path, simulation: Simulation, person: Person, mri: Path | None
+    folder: Path, simulation: Simulation, person: Person, real: Path | None
 ) -> list[dict[str, Any]]:
     rng = np.random.default_rng(draw(simulation.seed, person.subject, "simulation"))
-    head = freesurfer_head(mri, rng) if mri else procedural_head(rng, min(simulation.scanner.voxel_mm, 2.0))
+    head = real_head(real, rng) if real else procedural_head(rng, min(simulation.scanner.voxel_mm, 2.0))
     prefix = f"sub-{person.subject}/sub-{person.subject}"
     (folder / prefix).parent.mkdir()
     files = {"t1": f"{prefix}_T1w.nii.gz", "segmentation": f"{prefix}_dseg.nii.gz"}
@@ -102,7 +104,10 @@ def _write_person(
     scans = []
     for tracer in simulation.tracers:
         background, binding = paint(head.labels, person, tracer, rng)
-        scan = acquire(background, binding, simulation.scanner, rng)
+        if isinstance(simulation.scanner, Camera):
+            scan = acquire_spect(background, binding, simulation.scanner, rng)
+        else:
+            scan = acquire(background, binding, simulation.scanner, rng)
         write_image(folder / f"{prefix}_trc-{tracer}_pet.nii.gz", scan.image)
         write_json(folder / f"{prefix}_trc-{tracer}_pet.json", {"TracerName": tracer, **scan.sidecar})
         bound = binding.data != 0
@@ -121,6 +126,6 @@ def _write_person(
             }
             | {"worse_hemisphere": None if person.duration is None else person.worse_hemisphere}
             | {"t1_to_pet_points": scan.transform.tolist(), "painted_means": painted}
-            | ({"by_frame": np.array(scan.poses).tolist()} if simulation.scanner.dynamic else {})
+            | ({"by_frame": np.array(scan.poses).tolist()} if len(scan.poses) > 1 else {})
         )
     return scans

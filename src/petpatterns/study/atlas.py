@@ -1,43 +1,66 @@
 """The atlas for scans with no segmentation: the study's own, or TemplateFlow's CerebrA."""
 
+import os
 from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_dir
 
 from petpatterns.core.errors import InputError
 from petpatterns.io.images import ImageFile
 from petpatterns.study.study import Study
 
+_SPACE = "MNI152NLin2009cSym"
 _OWN = 'name your own in the study file: [atlas] t1 = "...", segmentation = "...", scheme = "..."'
 
 
 def atlas_files(study: Study) -> tuple[ImageFile, ImageFile]:
-    """The T1 and the segmentation. TemplateFlow downloads its files on first use."""
+    """The T1 and the segmentation. The default ones are downloaded on first use."""
     atlas = study.settings.atlas
-    paths = (
-        (study.locate(atlas.t1), study.locate(atlas.segmentation))
-        if atlas.t1 and atlas.segmentation
-        else _cerebra()
-    )
+    if atlas.t1 and atlas.segmentation:
+        paths = [study.locate(atlas.t1), study.locate(atlas.segmentation)]
+    else:
+        paths = _cerebra()
     t1, segmentation = (ImageFile(path, study.settings.orientation) for path in paths)
     t1.header(), segmentation.header()
     return t1, segmentation
 
 
-def _cerebra() -> tuple[Path, Path]:
+def _cerebra() -> list[Path]:
+    """TemplateFlow writes in place and trusts any file that is not empty, so one job fetches, and checks."""
+    home = Path(os.environ.get("TEMPLATEFLOW_HOME") or user_cache_dir("templateflow")).absolute()
+    paths = [
+        home / f"tpl-{_SPACE}/tpl-{_SPACE}_res-1_{name}.nii.gz" for name in ("T1w", "atlas-CerebrA_dseg")
+    ]
+    if all(map(_is_whole, paths)):
+        return paths
     try:
-        from templateflow import api
-
-        space = "MNI152NLin2009cSym"
-        t1 = api.get(space, resolution=1, suffix="T1w", desc=None, extension=".nii.gz")
-        return Path(t1), Path(
-            api.get(space, resolution=1, atlas="CerebrA", suffix="dseg", extension=".nii.gz")
-        )
-    except ImportError as error:
-        install = 'In the petpatterns folder, run pip install ".[atlas]"'
-        raise InputError(
-            f"Scans with no segmentation need an atlas, by default from TemplateFlow. {install}, or {_OWN}."
-        ) from error
+        with FileLock(home.with_name(f".{home.name}.lock")):  # beside it, since it must start empty
+            if missing := [path for path in paths if not _is_whole(path)]:
+                _download(missing, home)
     except Exception as error:  # whatever its downloader raises
         raise InputError(
-            f"The default atlas could not be fetched from TemplateFlow ({type(error).__name__}). "
-            f"Connect to the internet, or {_OWN}."
+            f"The default atlas could not be fetched from TemplateFlow into {home} ({type(error).__name__}). "
+            f"Connect to the internet once, or {_OWN}."
         ) from error
+    return paths
+
+
+def _download(missing: list[Path], home: Path) -> None:
+    from templateflow import TemplateFlowClient
+
+    client = TemplateFlowClient(home)
+    for path in filter(Path.exists, missing):
+        path.write_bytes(b"")
+    client.get(_SPACE, resolution=1, suffix="T1w", desc=None, extension=".nii.gz")
+    client.get(_SPACE, resolution=1, atlas="CerebrA", suffix="dseg", extension=".nii.gz")
+    for path in missing:
+        ImageFile(path).volume(as_stored=True)
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        ImageFile(path).volume(as_stored=True)
+    except InputError:
+        return False
+    return True

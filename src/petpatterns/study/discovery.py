@@ -1,19 +1,16 @@
 """A first study file for whatever a folder holds."""
 
 import json
-import re
 from contextlib import suppress
 from os.path import relpath
 from pathlib import Path
 
-import pandas as pd
-
 from petpatterns.core.errors import InputError
-from petpatterns.io.images import SUFFIXES, stem
-from petpatterns.io.sidecars import Sidecar, entities
+from petpatterns.io.sidecars import entities
 from petpatterns.io.tables import read_table
 from petpatterns.study import bids, updrs
 from petpatterns.study.columns import CLINICAL_COLUMNS, SCAN_COLUMNS, spellings
+from petpatterns.study.loose_files import draft_scans_table
 from petpatterns.study.scans import Scan, read_scans
 from petpatterns.study.settings import Settings
 from petpatterns.study.tracers import PRESETS, tracer_key
@@ -54,7 +51,7 @@ def write_study(folder: Path) -> list[Path]:
         extra = [table for table in tables if table not in own]
         tables, named = own + extra, bool(extra)
     else:
-        written = [] if scans_tables else [_draft_scans_table(folder)]
+        written = [] if scans_tables else [draft_scans_table(folder)]
         table = [*scans_tables, *written][0]
         scans, source, named = (
             read_scans(table, Settings()),
@@ -173,67 +170,6 @@ def _freesurfer(folder: Path, root: Path) -> Path | None:
         ),
         None,
     )
-
-
-def _draft_scans_table(folder: Path) -> Path:
-    """Loose images, sorted into subjects and roles by their names."""
-    path = folder / "scans.csv"
-    if path.exists():
-        raise InputError.at(path, "it is not a scans table", "Give it the columns subject, tracer and image")
-    anatomy: dict[str, dict[str, str]] = {}
-    scans = []
-    for file in sorted(folder.rglob("*")):
-        parts, name = file.relative_to(folder).parts, stem(file)
-        if not file.name.endswith(SUFFIXES) or file.suffix == ".hdr" or {"results", "atlas"} & set(parts):
-            continue
-        subject, words = (
-            _subject_of(parts, name),
-            re.split(r"[_\s.-]", "_".join([*parts[:-1], name]).casefold()),
-        )
-        own = anatomy.setdefault(subject, {})
-        if re.search(
-            r"(?<![a-z])([ad]?seg|segmentation|labels?|synthseg|(dl)?muse)(?![a-z])", name, re.IGNORECASE
-        ):
-            if "segmentation" not in own or file.name == bids.SEGMENTATIONS[0]:
-                own["segmentation"] = "/".join(parts)
-        elif {"t1", "t1w", "mprage"} & set(words):
-            own.setdefault("t1", "/".join(parts))
-        elif "mri" not in parts:
-            row = {
-                "subject": subject,
-                "session": entities(file).get("ses"),
-                "tracer": _tracer_of(file, parts),
-            }
-            scans.append(row | {"image": "/".join(parts)})
-    if not scans:
-        fix = (
-            "Convert DICOM with dcm2niix, or write a scans.csv with the columns subject, tracer, image, "
-            "t1 and segmentation"
-        )
-        raise InputError.at(folder, "no PET or SPECT image was found in it", fix)
-    pd.DataFrame([scan | anatomy[str(scan["subject"])] for scan in scans]).dropna(axis=1, how="all").to_csv(
-        path, index=False
-    )
-    return path
-
-
-def _subject_of(parts: tuple[str, ...], name: str) -> str:
-    """The innermost numbered folder that is no session or modality, or else the start of the name."""
-    for folder in reversed(parts[:-1]):
-        if (
-            re.search(r"\d", folder)
-            and not re.match(r"(?i)ses|visit|t1", folder)
-            and tracer_key(folder) not in PRESETS
-        ):
-            return folder
-    start = re.match(r"\D*\d[^_]*", name)
-    return start[0] if start else name
-
-
-def _tracer_of(file: Path, parts: tuple[str, ...]) -> str:
-    stated = str(Sidecar.of(file).values.get("TracerName", "unknown"))
-    words = [*re.split(r"[_\s]|trc-", "_".join([*parts[:-1], stem(file)])), stated]
-    return next((tracer_key(word) for word in words if tracer_key(word) in PRESETS), stated)
 
 
 def _quoted(path: Path, folder: Path) -> str:

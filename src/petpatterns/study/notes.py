@@ -45,7 +45,7 @@ def _people(study: Study) -> Iterator[tuple[str, list[str]]]:
 
 
 def _whole_study(study: Study) -> Iterator[str]:
-    if len(routes := Counter(scan.route for scan in study.scans if not scan.excluded)) > 1:
+    if len(routes := Counter(scan.route.name for scan in study.scans if not scan.excluded)) > 1:
         counted = ", ".join(f"{route} ({count})" for route, count in routes.items())
         yield f"The scans take different routes, whose values differ by a few percent: {counted}."
     if set(study.groups()) == {"patient"}:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from petpatterns.core.errors import InputError, Problems, offer
-from petpatterns.core.tracer import Tracer
+from petpatterns.core.tracer import MEASURES, Tracer
 from petpatterns.study import bids, updrs
 from petpatterns.study.clinical import check_named_columns, read_clinical
 from petpatterns.study.protocol import Protocol
@@ -126,9 +126,9 @@ def _refuse(problems: Problems, study: Study) -> None:
 
 
 def _tracer(path: Path, name: str, stated: TracerSettings) -> Tracer:
-    preset = PRESETS.get(tracer_key(name))
+    preset, measure = PRESETS.get(tracer_key(name)), MEASURES[stated.measure]
     reference = stated.reference or (preset.reference if preset else None)
-    if not reference and stated.measure != "as-is":
+    if not reference and not measure.given:
         problem = f"the tracer '{name}' has no preset, so its reference region is unknown"
         fix = f'Give [tracers."{name}"] its reference, window_min and presynaptic'
         raise InputError.at(
@@ -137,8 +137,8 @@ def _tracer(path: Path, name: str, stated: TracerSettings) -> Tracer:
             f"{fix}. There are presets for {', '.join(PRESETS)}. Or exclude its scans under [qc]",
         )
     return Tracer(
-        stated.measure,
-        None if stated.measure == "as-is" else reference,
+        measure,
+        None if measure.given else reference,
         stated.window_min or (preset.window_min if preset else None),
         stated.smoothing_mm,
         stated.k2_prime,
@@ -159,7 +159,7 @@ def _protocol(settings: Settings, names: list[str], tracers: dict[str, Tracer]) 
         settings.sides,
         settings.seed,
         settings.duration_rate,
-        {name: tracer.measure for name, tracer in tracers.items()},
+        {name: tracer.measure.name for name, tracer in tracers.items()},
         presynaptic=tuple(name for name in names if presynaptic(name)),
         postsynaptic=tuple(name for name in names if presynaptic(name) is False),
     )

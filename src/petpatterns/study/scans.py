@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from petpatterns.core.errors import InputError
+from petpatterns.core.routes import Route, route_for
 from petpatterns.core.timing import FrameTiming
 from petpatterns.core.tracer import Tracer
 from petpatterns.io import cells
@@ -16,7 +17,7 @@ from petpatterns.study.columns import SCAN_COLUMNS, spellings
 from petpatterns.study.settings import Settings, axis_codes
 from petpatterns.study.tracers import PRESETS, tracer_key
 
-_WINDOW_SLACK_MIN = 5.0
+_WINDOW_SLACK_MIN, _PLATEAU_SLACK_MIN = 5.0, 30.0
 _TRUE_START = (
     "Times must be in seconds. If the scan began later than that, state its true start: a negative "
     "InjectionStart in the sidecar "
@@ -49,10 +50,8 @@ class Scan:
         return " ".join(filter(None, (self.subject, self.session, self.tracer)))
 
     @property
-    def route(self) -> str:
-        if self.segmentation or self.t1:
-            return "own labels" if self.segmentation else "T1 and atlas"
-        return "atlas space" if self.aligned else "no MRI"
+    def route(self) -> Route:
+        return route_for(self.segmentation is not None, self.t1 is not None, self.aligned)
 
 
 def read_scans(path: Path, settings: Settings) -> list[Scan]:
@@ -118,32 +117,39 @@ def inspected(scan: Scan, tracer: Tracer) -> Scan:
         except InputError as error:
             problems.append(str(error))
     try:
-        header, sidecar = scan.image.header(), Sidecar.of(scan.image.path)
-        if tracer.measure == "as-is" and header.n_frames == 1:
-            timing, note = None, ""  # a parametric image may still carry its source's frames
-        else:
-            timing = sidecar.timing(header.n_frames, scan.start_min)
-            _check_times(scan, sidecar.path, timing, tracer)
-            note = "" if timing else "One frame with no known timing: used as it is."
-        scan = replace(scan, timing=timing, note=note, voxel_mm=float(np.median(header.spacing)))
+        if not scan.image.is_dicom:  # its many headers are read in the cached step that converts it
+            header = scan.image.header()
+            scan = timed(scan, tracer, header.n_frames, Sidecar.of(scan.image.path))
+            scan = replace(scan, voxel_mm=float(np.median(header.spacing)))
     except InputError as error:
         problems.insert(0, str(error))
     return replace(scan, problem=" ".join(problems))
 
 
+def timed(scan: Scan, tracer: Tracer, n_frames: int, sidecar: Sidecar) -> Scan:
+    """The scan with its frames' times, which must suit the tracer's measure."""
+    if tracer.measure.given and n_frames == 1:
+        return scan  # a parametric image may still carry its source's frames
+    timing = sidecar.timing(n_frames, scan.start_min)
+    _check_times(scan, sidecar.path, timing, tracer)
+    return replace(
+        scan, timing=timing, note="" if timing else "One frame with no known timing: used as it is."
+    )
+
+
 def _check_times(scan: Scan, sidecar: Path, timing: FrameTiming | None, tracer: Tracer) -> None:
     n_frames = len(timing.starts) if timing else 1
-    if tracer.measure == "as-is":
+    if tracer.measure.given:
         raise InputError.at(
             scan.image.path, f"it has {n_frames} frames", 'measure = "as-is" takes one parametric image'
         )
-    if tracer.measure == "bpnd" and n_frames < 6:
+    if tracer.measure.kinetic and n_frames < 6:
         problem = f"it has {n_frames} frame(s), and SRTM2 needs a dynamic scan of 6 or more"
         raise InputError.at(scan.image.path, problem, 'Use measure = "ratio" or "sbr"')
     if timing is None:
         return
     covered = f"the frames cover {timing.starts[0]:.4g} to {timing.ends[-1]:.4g} minutes after injection"
-    if tracer.measure == "bpnd":
+    if tracer.measure.kinetic:
         if timing.starts[0] > 3 or timing.ends[-1] < 15:
             raise InputError.at(
                 sidecar,
@@ -163,7 +169,12 @@ def _check_times(scan: Scan, sidecar: Path, timing: FrameTiming | None, tracer: 
     slack, inside = min(_WINDOW_SLACK_MIN, 0.3 * (end - start)), timing.minutes_in((start, end)).sum()
     preset = PRESETS.get(tracer_key(scan.tracer))
     if preset and preset.plateau and preset.window_min == tracer.window_min:
-        enough = inside >= 0.5 * (timing.ends - timing.starts).sum()
+        near = (
+            timing.minutes_in((start - _PLATEAU_SLACK_MIN, end + _PLATEAU_SLACK_MIN))
+            if n_frames == 1
+            else inside
+        )
+        enough = np.sum(near) >= 0.5 * (timing.ends - timing.starts).sum()
     else:
         enough = (
             timing.starts[0] <= start + slack

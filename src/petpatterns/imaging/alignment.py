@@ -1,0 +1,71 @@
+"""A scan brought to its labels by its route, with the measures of how well that went."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from petpatterns.core.image import Array, Image, transformed, translation
+from petpatterns.core.regions import striatal_labels
+from petpatterns.imaging.checks import Measures
+from petpatterns.imaging.head_model import HeadModel
+from petpatterns.imaging.parametric import Bend
+from petpatterns.imaging.placement import ANY_HEAD, NORMALISED, OWN_HEAD, Placement, place_scan
+from petpatterns.imaging.registration import Target, clipped, coarse_rigid, register
+
+_SURE_FIT, _DOUBTFUL_FIT = 0.75, 0.5
+_BLURRED_MM = 10.0
+_CLEAR_GAIN = 0.06  # in fit, without which a registration's move is no sign of misalignment
+
+
+@dataclass(frozen=True)
+class Alignment:
+    transform: Array  # from the labels' points to the scan's, at the striatum
+    measures: Measures
+    bend: Bend | None = None  # what the transform leaves out
+
+
+def to_atlas(model: HeadModel, scan: Image, aligned: bool) -> Alignment:
+    placement = place_scan(model, scan, NORMALISED if aligned else ANY_HEAD)
+    back = np.linalg.inv(placement.striatum)
+    bend = None if aligned else lambda points: transformed(back, placement(points))
+    return Alignment(placement.striatum, _measures(placement), bend)
+
+
+def to_mri(model: HeadModel, scan: Image, aligned: bool) -> Alignment:
+    target, coarse = Target.of(model.atlas, striatal_labels(model.striatum)), clipped(scan.binned(4.0))
+    if aligned:
+        better, fit = coarse_rigid(target, coarse, np.eye(4)), target.fit(coarse, np.eye(4))
+        points = target.striatum.points(target.striatum.data > 0.3)
+        distance = float(np.linalg.norm(transformed(better, points) - points, axis=1).mean())
+        clear = target.fit(coarse, better) - fit > _CLEAR_GAIN
+        return Alignment(np.eye(4), Measures(aligned_fit=fit, misalignment_mm=distance if clear else 0.0))
+
+    transform, fit = register(target, scan)
+    # Mutual information has too little to hold on to in a noisy, blurred scan such as SPECT.
+    if fit < _SURE_FIT:
+        placement = place_scan(model, scan, OWN_HEAD)
+        if placement.resolution_mm >= _BLURRED_MM or fit < _DOUBTFUL_FIT:
+            return Alignment(placement.striatum, _measures(placement))
+    # No brain is symmetric, so a mirror image that fits better betrays a flipped file.
+    left, right = (model.atlas.points(side).mean(axis=0) for side in model.striatum["putamen"])
+    mirrored = coarse_rigid(target, coarse, transform @ _mirror(left, right))
+    return Alignment(transform, Measures(registered_fit=fit, mirror_gain=target.fit(coarse, mirrored) - fit))
+
+
+def _measures(placement: Placement) -> Measures:
+    head = placement.head
+    return Measures(
+        head_turn_degrees=head.turn_degrees,
+        head_fit=head.fit,
+        upright_margin=head.upright_margin,
+        head_distortion=head.distortion,
+        striatal_shift_mm=placement.striatal_shift_mm,
+        resolution_mm=placement.resolution_mm,
+    )
+
+
+def _mirror(left: Array, right: Array) -> Array:
+    across, middle = right - left, (left + right) / 2
+    mirror = np.eye(4)
+    mirror[:3, :3] -= 2 * np.outer(across, across) / (across @ across)
+    return translation(middle) @ mirror @ translation(-middle)

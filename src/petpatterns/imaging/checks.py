@@ -1,0 +1,136 @@
+"""What is measured of a scan, and the limits past which it is warned of or left out."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from math import inf
+
+from petpatterns.core.template import STRIATUM
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Each step fills in its own. What does not apply to a scan's route stays None or empty."""
+
+    # The anatomy
+    label_ml: dict[str, float] = field(default_factory=dict)  # by label number
+    region_ml: dict[str, list[float]] = field(default_factory=dict)  # left and right
+    label_contrast: float | None = None
+    atlas_brain_fit: float | None = None
+    atlas_striatum_fit: float | None = None
+    head_turn_degrees: float | None = None  # wherever the atlas was placed
+    # A scan beside its MRI
+    registered_fit: float | None = None
+    mirror_gain: float | None = None
+    aligned_fit: float | None = None
+    misalignment_mm: float | None = None
+    # A scan fitted as a sum of compartments: one with no MRI, or a blurred one
+    head_fit: float | None = None
+    upright_margin: float | None = None
+    head_distortion: float | None = None
+    striatal_shift_mm: float | None = None
+    resolution_mm: float | None = None
+    # Every scan
+    noise: float | None = None
+    motion_mm: float | None = None
+    coverage: dict[str, float] = field(default_factory=dict)
+    reference_coverage: float | None = None
+    k2_prime: float | None = None
+    fits_at_bound: float | None = None
+    means: dict[str, list[float]] = field(default_factory=dict)  # left and right
+    # The warp
+    dice: dict[str, float] = field(default_factory=dict)
+    min_jacobian: float | None = None
+
+    @property
+    def fit(self) -> float | None:
+        """How well the scan agrees with its anatomy or the atlas, at best 1."""
+        fits = (self.head_fit, self.registered_fit, self.aligned_fit)
+        return next((fit for fit in fits if fit is not None), None)
+
+
+@dataclass(frozen=True)
+class Check:
+    """A value fails past `fails`, and is warned of past `warns`. It may be one for each region."""
+
+    value: Callable[[Measures], float | dict[str, float] | None]
+    too: str  # "high" or "low"
+    warns: float
+    fails: float
+    message: str  # may name {value}, {region}, and {verdict}: "failed" or "is doubtful"
+
+    def findings(self, measures: Measures) -> Iterator[tuple[bool, str]]:
+        """Whether each finding fails the scan, and its message."""
+        values, sign = self.value(measures), 1 if self.too == "high" else -1
+        for region, value in (values if isinstance(values, dict) else {"": values}).items():
+            if value is not None and not sign * value <= sign * self.warns:  # NaN is never sound
+                failed = not sign * value <= sign * self.fails
+                verdict = "failed" if failed else "is doubtful"
+                yield failed, self.message.format(value=value, region=region, verdict=verdict)
+
+
+def _imbalance(measures: Measures) -> dict[str, float]:
+    paired = {name: ml for name, ml in measures.region_ml.items() if name in (*STRIATUM, "cerebellum")}
+    return {name: max(ml) / max(min(ml), 1e-9) for name, ml in paired.items()}
+
+
+def _striatal_ml(measures: Measures) -> dict[str, float]:
+    return {name: sum(ml) / 2 for name, ml in measures.region_ml.items() if name in STRIATUM}
+
+
+def _dice(measures: Measures, striatal: bool) -> dict[str, float]:
+    return {name: dice for name, dice in measures.dice.items() if (name in STRIATUM) == striatal}
+
+
+def _cut_off(share: float | None) -> float | None:
+    return None if share is None else 1 - share
+
+
+_ODD_SIZE = "The segmentation is doubtful: the {region} measures {value:.1f} ml."
+_POOR_WARP = "The warp of the {region} is poor (Dice {value:.2f})."
+_NO_BRAIN = "Is it a T1-weighted image of a whole brain, with the right orientation and voxel size?"
+
+# fmt: off
+ANATOMY_CHECKS = (
+    Check(_imbalance, "high", 1.3, 1.45,
+          "The segmentation {verdict}: one {region} is {value:.2f} times as large as the other."),
+    Check(_striatal_ml, "low", 2.0, -inf, _ODD_SIZE),
+    Check(_striatal_ml, "high", 9.0, inf, _ODD_SIZE),
+    Check(lambda m: m.label_contrast, "low", 0.7, 0.6,
+          "The segmentation does not match the T1 (agreement {value:.2f}). Are they of one head?"),
+    Check(lambda m: m.atlas_brain_fit, "low", 0.76, 0.76,
+          "The atlas does not fit the T1's brain (fit {value:.2f}). " + _NO_BRAIN),
+    Check(lambda m: m.atlas_striatum_fit, "low", 0.8, 0.8,
+          "The atlas does not fit the T1 around the striatum (fit {value:.2f}). Give a segmentation."),
+    Check(lambda m: m.head_turn_degrees, "high", 65, 65,
+          "By its header the head is turned by {value:.0f}°, so its sides are in doubt. Correct the header."),
+)
+SCAN_CHECKS = (
+    Check(lambda m: m.mirror_gain, "high", 0.02, inf,
+          "The image fits its T1 better when mirrored (by {value:.2f}): it may be flipped left to right."),
+    Check(lambda m: m.aligned_fit, "low", 0.25, 0.15,
+          "The image does not look aligned with its labels (registration fit {value:.2f})."),
+    Check(lambda m: m.misalignment_mm, "high", 2.5, 4,
+          "The image is not aligned with its labels: registration would move it by {value:.0f} mm. "
+          "Set aligned = false."),
+    Check(lambda m: m.head_fit, "low", 0.6, 0.6,
+          "The registration failed (fit {value:.2f}). Check its content and orientation."),
+    Check(lambda m: m.upright_margin, "low", 0.02, 0.02,
+          "The head fits as well or better upside down or back to front, so left and right are unknown too. "
+          "Give the DICOM itself, or correct the header's orientation."),
+    Check(lambda m: m.head_distortion, "high", 0.25, 0.25,
+          "The head is {value:.0%} off a typical size along one axis. Check the header's voxel size."),
+    Check(lambda m: m.striatal_shift_mm, "high", 8, 10,
+          "The striatum lies {value:.0f} mm from where the head's outline puts it."),
+    Check(lambda m: {name: 1 - share for name, share in m.coverage.items()}, "high", 0.01, 0.03,
+          "The field of view cuts off {value:.0%} of the {region} on one side."),
+    Check(lambda m: _cut_off(m.reference_coverage), "high", 0.1, 0.5,
+          "The field of view cuts off {value:.0%} of the reference region."),
+    Check(lambda m: m.motion_mm, "high", 2.5, 20,
+          "Head motion of {value:.1f} mm between frames was corrected, but motion within a frame cannot be."),
+    Check(lambda m: m.fits_at_bound, "high", 0.05, inf,
+          "SRTM2's k2a is at its bound in {value:.0%} of voxels."),
+    Check(lambda m: _dice(m, striatal=True), "low", 0.87, 0.75, _POOR_WARP),
+    Check(lambda m: _dice(m, striatal=False), "low", 0.6, -inf, _POOR_WARP),
+    Check(lambda m: m.min_jacobian, "low", 1e-9, 1e-9, "The warp folds (its Jacobian is not positive)."),
+)
+# fmt: on
