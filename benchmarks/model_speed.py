@@ -21,12 +21,14 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from petpatterns import ProgressionDMD, compare_models
-from petpatterns.analyses.design import design
-from petpatterns.analyses.run import analyse
 from petpatterns.core.matrix import Cohort
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods import fittings
+from petpatterns.methods.course.settings import DMDSettings
+from petpatterns.methods.pc_lasso.settings import PCLassoSettings
+from petpatterns.methods.pca.settings import PCASettings
+from petpatterns.methods.selection import select
 from petpatterns.simulation.voxels import RATES, planted_outcome, voxel_cohort
-from petpatterns.study.analysis_settings import DMDSettings, PCASettings, PCLassoSettings
-from petpatterns.study.protocol import Protocol
 
 PUTAMEN = (10, 20, 13)  # 2,600 voxels
 
@@ -137,10 +139,10 @@ def scale():
             (PCLassoSettings(**common, outcome="score"), "mse_test"),
             (DMDSettings(**common), "rates"),
         ):
-            matrix = design(settings, cohort, protocol)
+            matrix = select(settings, cohort, protocol)
             tracemalloc.start()
             start = time.perf_counter()
-            result = analyse(settings, matrix, protocol).summary[key]
+            result = getattr(fittings()[settings.kind].fit(settings, matrix, protocol), key)
             seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             numbers = ", ".join(f"{v:.3f}" for v in (result.values() if key == "mse_test" else result))

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from petpatterns.study import analysis_settings as analyses
+from petpatterns.methods import fittings
+from petpatterns.methods.settings import AnalysisSettings
 from petpatterns.study import settings
 from petpatterns.study.tracers import PRESETS
 
@@ -18,15 +19,13 @@ TABLES = {
     "`[atlas]`": settings.AtlasSettings,
     "`[tracers.NAME]`": settings.TracerSettings,
     "`[qc]`": settings.QCSettings,
-    "Every analysis": analyses.AnalysisSettings,
-    "`[[pca]]`": analyses.PCASettings,
-    "`[[pc_lasso]]`": analyses.PCLassoSettings,
-    "`[[dmd]]`": analyses.DMDSettings,
+    "Every analysis": AnalysisSettings,
+    **{f"`[[{kind}]]`": fitting.settings for kind, fitting in fittings().items()},
 }
 
 
 def rows(table):
-    shared = analyses.AnalysisSettings.model_fields if hasattr(table, "kind") else ()
+    shared = AnalysisSettings.model_fields if hasattr(table, "kind") else ()
     schema = table.model_json_schema()["properties"]
     for key, field in table.model_fields.items():
         if field.description and key not in shared:

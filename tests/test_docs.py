@@ -3,7 +3,7 @@ import runpy
 import tomllib
 from pathlib import Path
 
-from petpatterns.study.settings import Settings
+from petpatterns.study.settings import study_file
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -18,7 +18,7 @@ def test_every_study_file_in_the_docs_is_valid():
     examples = [
         text for page in PAGES for text in re.findall(r"```toml\n(.*?)```", page.read_text("utf-8"), re.S)
     ]
-    assert len([Settings.model_validate(tomllib.loads(text)) for text in examples]) > 5
+    assert len([study_file().model_validate(tomllib.loads(text)) for text in examples]) > 5
 
 
 def test_links_lead_somewhere():

@@ -15,14 +15,14 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import lasso_path
 
 from petpatterns import ProgressionDMD, compare_models
-from petpatterns.analyses.design import design
-from petpatterns.analyses.run import analyse
-from petpatterns.analyses.scoring import published, score
 from petpatterns.core.matrix import Cohort
-from petpatterns.models.exact_dmd import snapshots
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods import fittings
+from petpatterns.methods.course.exact_dmd import snapshots
+from petpatterns.methods.course.settings import DMDSettings
+from petpatterns.methods.pc_lasso.settings import PCLassoSettings
+from petpatterns.methods.selection import select
 from petpatterns.simulation.voxels import RATES, durations, planted_outcome, positions, voxel_cohort
-from petpatterns.study.analysis_settings import DMDSettings, PCLassoSettings
-from petpatterns.study.protocol import Protocol
 
 
 def table(header, rows):
@@ -178,23 +178,23 @@ def prediction(generators):
         people = {"subject": np.arange(len(years)).astype(str), "session": "", "group": "patient"}
         visits = pd.DataFrame(people | {"worse_hemisphere": "left", "duration": years})
         both = np.stack([voxels, voxels], axis=1)
-        return design(
+        return select(
             settings, Cohort(visits, {"T": np.arange(len(years))}, {"T": {"putamen": both}}), protocol
         )
 
     def trial(rng, settings):
         old, new = voxel_cohort(rng), voxel_cohort(rng, 200)
-        fit = analyse(settings, matrix(settings, old.voxels, old.years), protocol)
+        fitting = fittings()[settings.kind]
+        fit = fitting.fit(settings, matrix(settings, old.voxels, old.years), protocol)
         # Like raclopride: as much binding, spared by disease, and a little higher at the back.
         other = voxel_cohort(rng, 200, mode_means=(0, 0)).voxels
         other += 2.5 * np.exp(0.15 * rng.normal(size=(200, 1))) * (1 - 0.1 * positions()[1])
         scored, foreign = (
-            score(published(fit.summary), fit.fitted, matrix(settings, voxels, new.years))
-            for voxels in (new.voxels, other)
+            fitting.score(fit, matrix(settings, voxels, new.years)) for voxels in (new.voxels, other)
         )
         covered = (scored["low"] <= new.years) & (new.years <= scored["high"])
         width = (scored["high"] - scored["low"]).mean() / (2 * 2.02 * old.years.std(ddof=1))
-        low, high = fit.summary.get("mse_intervals", {}).get("pc_lasso", (np.nan, np.nan))
+        low, high = getattr(fit, "mse_intervals", {}).get("pc_lasso", (np.nan, np.nan))
         error = ((scored["value"] - new.years) ** 2).mean()
         held = np.nan if np.isnan(low) else low <= error <= high
         return covered.mean(), width, scored["unusual"].mean(), foreign["unusual"].mean(), held

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from petpatterns.core.image import Image, rotation, transformed
-from petpatterns.core.matrix import Cohort
+from petpatterns.core.matrix import Cohort, LeftOut
 from petpatterns.core.names import file_labels
 
 
@@ -42,4 +42,4 @@ def test_a_matrix_sorts_sides_and_says_who_is_missing():
         "T", "putamen", ["worse", "better"]
     )
     assert matrix.values.tolist() == [[1, 2], [4, 3]]
-    assert matrix.left_out == (("d", "", "no usable T scan"), ("c", "", "no known worse side"))
+    assert matrix.left_out == (LeftOut("d", "", "no usable T scan"), LeftOut("c", "", "no known worse side"))

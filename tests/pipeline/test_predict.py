@@ -81,3 +81,20 @@ def test_a_missing_covariate_is_refused(own_study, tmp_path):
         predict(model, tmp_path / "study.toml", out=tmp_path / "out", jobs=1)
     (tmp_path / "clinical.csv").write_text("subject,worse_body_side,AGE\nP1,right,60\n")
     assert len(predict(model, tmp_path / "study.toml", out=tmp_path / "out", jobs=1)) == 1
+
+
+def test_a_control_scores_alike_with_or_without_a_patient_in_the_batch(small_study, model, tmp_path):
+    table = pd.read_csv(small_study / "scans.csv").query("subject in ['HC02', 'PD07']")
+    table = table.assign(
+        **{name: f"{small_study}/" + table[name] for name in ("image", "t1", "segmentation")}
+    )
+    (tmp_path / "clinical.csv").write_text(
+        "subject,group,worse_body_side\nHC02,control,\nPD07,patient,left\n"
+    )
+    values = []
+    for count in (1, 2):
+        table[:count].to_csv(tmp_path / "new.csv", index=False)
+        found = predict(model, tmp_path / "new.csv", tmp_path / "clinical.csv", tmp_path / f"{count}", jobs=1)
+        values.append(found.query("subject == 'HC02'")["value"])
+    assert len(values[0]) > 5
+    np.testing.assert_allclose(*values)

@@ -134,3 +134,11 @@ def test_a_later_format_is_refused(own_study):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade"):
         load(path.parent)
+
+
+def test_a_matrix_of_everyone_sorts_controls_as_it_does_patients(small_results):
+    better, worse = (
+        small_results.matrix("DTBZ", "putamen", side, group=None) for side in ("better", "worse")
+    )
+    assert (better.rows["group"] == "control").sum() == 5
+    assert (better.values.mean(axis=1) > worse.values.mean(axis=1) - 0.02).all()

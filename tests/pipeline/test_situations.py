@@ -85,7 +85,7 @@ def test_the_putamens_halves_and_its_ratio_to_the_caudate(tmp_path):
     regions = run_scan(tmp_path, source, settings, image=labels.with_data(painted)).regions.groupby("region")
     means, ratios = regions["mean"].mean(), regions["putamen_caudate_ratio"].mean()
     assert means[["anterior_putamen", "posterior_putamen"]].tolist() == pytest.approx([3, 1.5], abs=0.2)
-    assert ratios["putamen"] == pytest.approx(1.25 / 4, abs=0.02)  # of specific binding
+    assert ratios["putamen"] == pytest.approx((painted[putamen].mean() - 1) / 4, abs=1e-3)  # of specific binding
 
 
 def test_measures(tmp_path):

@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from fitting import across, fitted
 
 from petpatterns import load
-from petpatterns.analyses.across import across
-from petpatterns.analyses.design import design
-from petpatterns.analyses.run import analyse
 from petpatterns.core.matrix import Cohort
+from petpatterns.core.protocol import Protocol
 from petpatterns.io.stored import write_json, write_tsv
-from petpatterns.report.drawings import drawings
+from petpatterns.methods.course.settings import DMDSettings
+from petpatterns.methods.pc_lasso.settings import PCLassoSettings
+from petpatterns.methods.pca.settings import PCASettings
 from petpatterns.report.page import page
+from petpatterns.report.sections import drawings, sections
 from petpatterns.results.formats import write_analysis
-from petpatterns.study.analysis_settings import DMDSettings, PCASettings, PCLassoSettings
-from petpatterns.study.protocol import Protocol
 
 ODD = "<b>$x^$</script>'\"%41#&"
 
@@ -28,7 +28,7 @@ def reported(source, folder, planned, cohort=None, protocol="recommended", sides
     cohort = cohort or source.cohort
     shutil.copytree(source.folder, folder, ignore=shutil.ignore_patterns(".*", "analyses", "figures"))
     rules = Protocol(protocol, sides, 0, 0.17, dict.fromkeys(cohort.voxels, "ratio"), ("DTBZ",), ())
-    done, tables = across([analyse(one, design(one, cohort, rules), rules) for one in planned], cohort, rules)
+    done, tables = across([fitted(one, cohort, rules).stored() for one in planned], cohort, rules)
     index = copy.deepcopy(source.index)
     index["settings"] |= {"protocol": protocol, "sides": sides}
     index["analyses"] = {one.name: f"analyses/{k}" for k, one in enumerate(planned)}
@@ -43,10 +43,11 @@ def reported(source, folder, planned, cohort=None, protocol="recommended", sides
 
     results = load(folder)
     (folder / "figures").mkdir()
-    drawn = drawings(results)
+    parts = sections(results)
+    drawn = drawings(results, parts)
     for path, drawing in drawn.items():
         drawing.save(folder / path)
-    results.report.write_text(page(results, drawn), encoding="utf-8")
+    results.report.write_text(page(results, parts, drawn), encoding="utf-8")
     return results
 
 
@@ -74,6 +75,7 @@ def varied_report(source, folder):
     both = {"tracer": ["DTBZ", ODD], "side": "left"}
     quick = {"tracer": "DTBZ", "side": "right", "n_components": 3, "n_permutations": 19}
     planned = [
+        DMDSettings(name="sorted", tracer="DTBZ", side=["better", "worse"], n_bootstrap=0),
         PCASettings(name="joined", region=["putamen", "caudate"], n_components=7, **both),
         PCLassoSettings(name=ODD, outcome=ODD, n_permutations=0, n_components=3, **both),
         PCLassoSettings(name="group", outcome="group", features="age", **quick),

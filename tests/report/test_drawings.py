@@ -5,12 +5,14 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+from fitting import typed
 from matplotlib.figure import Figure
 
 from petpatterns import InputError, plot
-from petpatterns.report.drawings import drawings
-from petpatterns.report.figures.course import course
-from petpatterns.report.wording import PAPER_MARK
+from petpatterns.drawing.parts import Drawing
+from petpatterns.drawing.wording import PAPER_MARK
+from petpatterns.methods.course.figures import draw_course
+from petpatterns.report.sections import drawings, sections
 
 
 def words(path):
@@ -27,7 +29,10 @@ def test_a_run_draws_every_analysis_and_the_study(small_results):
 
 
 def test_a_worker_draws_the_same_bytes(small_results, tmp_path):
-    one_of_each = {drawing.draw: (path, drawing) for path, drawing in drawings(small_results).items()}
+    one_of_each = {
+        drawing.draw: (path, drawing)
+        for path, drawing in drawings(small_results, sections(small_results)).items()
+    }
     for path, drawing in one_of_each.values():
         pickle.loads(pickle.dumps(drawing)).save(tmp_path / "again.svg")
         assert (tmp_path / "again.svg").read_bytes() == (small_results.folder / path).read_bytes()
@@ -35,8 +40,8 @@ def test_a_worker_draws_the_same_bytes(small_results, tmp_path):
 
 def test_a_rerun_needs_no_matplotlib(small_results):
     script = (
-        "import sys, petpatterns; from petpatterns.report import drawings, page;"
-        "results = petpatterns.load(sys.argv[1]); page.page(results, drawings.drawings(results));"
+        "import sys, petpatterns; from petpatterns.report import sections, page;"
+        "results = petpatterns.load(sys.argv[1]); page.page(results, sections.sections(results), ());"
         "assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, small_results.folder], check=True)
@@ -57,8 +62,10 @@ def test_users_text_stays_text(varied, odd):
 def test_a_mode_with_no_rate_is_not_drawn(small_results, tmp_path, identified):
     analysis = small_results.analyses["dmd-DTBZ-putamen-better"]
     tables = analysis.tables | {"modes": analysis.tables["modes"].assign(identified=identified, rate=-0.1)}
-    analysis = replace(analysis, summary=analysis.summary | {"identified": identified}, tables=tables)
-    course(analysis, small_results.template).save(tmp_path / "course.svg")
+    analysis = replace(
+        analysis, summary=analysis.summary | {"identified": identified, "rates": [-0.1, -0.1]}, tables=tables
+    )
+    Drawing(draw_course, (typed(analysis), small_results.template), "", "").save(tmp_path / "course.svg")
     shown = words(tmp_path / "course.svg")
     assert [f"DMD mode {k}" in shown for k in (1, 2)] == identified
     assert "Mode 2 has no rate" in shown

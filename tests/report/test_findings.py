@@ -2,10 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from fitting import typed
 
-from petpatterns.report import wording
-from petpatterns.report.findings import finding, lag, verdict
-from petpatterns.report.tables import course_table
+from petpatterns.drawing import wording
+from petpatterns.methods.course import findings as course
+from petpatterns.methods.course.findings import lag
+from petpatterns.methods.course.section import overview
+from petpatterns.methods.pc_lasso.findings import finding, verdict
 
 MODEL, COURSE = "pc_lasso-DTBZ-putamen-better-duration", "dmd-DTBZ-putamen-better"
 
@@ -15,9 +18,10 @@ def test_better_means_better_after_adjustment(small_results, adjusted):
     analysis = small_results.analyses[MODEL]
     tests = {"beats_mean": True, "p_vs_mean": 0.002, "p_vs_mean_holm": 0.031, "beats_constant_holm": True}
     summary = analysis.summary | tests | {"beats_mean_holm": adjusted}
-    found = finding(replace(analysis, summary=summary), small_results.template)
+    result = typed(replace(analysis, summary=summary))
+    found = finding(result, small_results.template)
     assert (found.headline == "Patterns beat the regional mean.") == adjusted
-    assert (verdict(summary) == "better than both") == adjusted
+    assert (verdict(result) == "better than both") == adjusted
     assert "regional mean (p = 0.031)" in found.sentences[0]
 
 
@@ -32,11 +36,11 @@ def test_better_means_better_after_adjustment(small_results, adjusted):
 def test_a_rate_is_stated_only_as_far_as_it_is_known(small_results, identified, high, told):
     analysis = small_results.analyses[COURSE]
     modes = analysis.tables["modes"].assign(identified=identified, rate=-0.35, rate_low=-0.5, rate_high=high)
-    analysis = replace(analysis, tables={"modes": modes})
-    found = finding(analysis, small_results.template)
+    result = typed(replace(analysis, tables=analysis.tables | {"modes": modes}))
+    found = course.finding(result, small_results.template)
     assert f"mode 2 {told}" in found.headline
     assert ("−0.35" in " ".join(found.sentences)) == identified
-    assert ("−0.35" in str(course_table([analysis]).rows)) == identified
+    assert ("−0.35" in str(overview([result]).rows)) == identified
 
 
 def test_a_lag_carries_its_limits():

@@ -2,10 +2,10 @@ import html
 import re
 from urllib.parse import unquote
 
+from petpatterns.drawing.wording import PAPER_MARK
 from petpatterns.io.stored import write_tsv
-from petpatterns.report.drawings import drawings
 from petpatterns.report.page import page
-from petpatterns.report.wording import PAPER_MARK
+from petpatterns.report.sections import sections
 from petpatterns.results.stored import Results
 
 
@@ -68,6 +68,7 @@ def test_what_went_wrong_comes_first_and_stays_text(varied, odd):
 
 def test_sides_from_images_get_no_lag(varied, small_results):
     assert "say nothing about a difference or a lag" in text(section(varied, "findings"))
+    assert [block["side"] for block in varied.analyses["sorted"].summary["blocks"]] == ["better", "worse"]
     assert "lags the worse" not in source(varied)
     assert "lags the worse" in source(small_results)
 
@@ -78,12 +79,12 @@ def test_a_stopped_run_shows_why_and_its_scans(small_results, tmp_path):
     )
     nothing = {"analyses": {}, "tables": {}, "example": None, "stopped": "No scan can be used."}
     stopped = Results(tmp_path, small_results.index | nothing)
-    shown = text(page(stopped, drawings(stopped)))
+    shown = text(page(stopped, sections(stopped), ()))
     assert "The run stopped before the statistics No scan can be used." in shown
     assert all(f"{subject} DTBZ failed" in shown for subject in small_results.qc["subject"])
 
 
 def test_a_figure_that_could_not_be_drawn_is_passed_over(small_results):
-    markup = page(small_results, {})
-    assert "<figure>" not in markup
+    markup = page(small_results, sections(small_results), ())
+    assert "<figure" not in markup
     assert "Prediction errors" in markup

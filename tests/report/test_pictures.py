@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from petpatterns.report.projection import VIEWS, Projector
-from petpatterns.report.shape import Shape
-from petpatterns.report.surface import BACK, FRONT, rendered
+from petpatterns.drawing.projection import VIEWS, Projector
+from petpatterns.drawing.shape import Shape
+from petpatterns.drawing.surface import BACK, FRONT, rendered
 
 BOX = Shape(np.pad(np.ones((8, 14, 10), bool), 2), 2.0, (0, 0, 0))
 LATERAL, ANTERIOR, DORSAL = (np.argwhere(BOX.mask) / (np.array(BOX.mask.shape) - 1) * 2 - 1).T

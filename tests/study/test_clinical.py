@@ -9,6 +9,7 @@ import pytest
 from phantoms import write_study
 
 from petpatterns import InputError
+from petpatterns.methods.pc_lasso.follow_up import followed_up
 from petpatterns.study import sides
 from petpatterns.study.notes import notes
 from petpatterns.study.reading import read_study
@@ -216,7 +217,7 @@ def test_an_undated_visit_that_disagrees_leaves_the_side_unknown(tmp_path):
 
 def test_the_last_visit_is_not_guessed_from_names(tmp_path):
     settings = '[[pc_lasso]]\nname = "a"\nside = "left"\noutcome = "score"\nfollow_up = "last"'
-    with pytest.raises(InputError, match="order of a's visits is unknown"):
+    with pytest.raises(InputError, match="order or spacing of a's visits is unknown"):
         study(tmp_path, "subject,session,score\na,baseline,1\na,6m,2\na,12m,3\n", ["a/baseline"], settings)
 
 
@@ -248,3 +249,12 @@ def test_slips_in_rows_and_tables_that_no_scan_needs_do_not_matter(tmp_path):
 def test_a_subgroup_may_use_the_tables_own_group_names(tmp_path):
     found = study(tmp_path, CLEAN, settings='[[pca]]\nname = "a"\nsubgroup = { Group = "HC" }')
     assert found.analyses[0].subgroup == {"group": ["control"]}
+
+
+def test_a_yearly_change_follows_the_visits_dates_and_never_whole_years_of_age(tmp_path):
+    settings = '[[pc_lasso]]\nname = "a"\nside = "left"\noutcome = "score"\nfollow_up = "yearly_change"'
+    table = "subject,session,visit_date,age,score\n007,a,2020-01-01,60,10\n007,b,2021-07-02,61,16\n"
+    found = study(tmp_path, table, ["007/a"], settings).visits
+    assert followed_up(found, found[:1], "score", "yearly_change").item() == pytest.approx(4, abs=0.01)
+    with pytest.raises(InputError, match="whole years"):
+        study(tmp_path, table.replace("visit_date", "note"), ["007/a"], settings)

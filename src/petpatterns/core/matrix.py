@@ -1,8 +1,8 @@
 """Voxel values with their rows' identities: what the image half hands to the statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,14 @@ from petpatterns.core.errors import InputError, offer
 from petpatterns.core.image import HEMISPHERES, Array
 
 SIDES = ("better", "worse", *HEMISPHERES)
+CLOCK = "years since first visit"  # no clinical column's key holds a space
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    subject: str
+    session: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -23,19 +31,46 @@ class Block:
     start: int
     stop: int
 
+    @property
+    def origin(self) -> dict[str, str]:
+        return {"tracer": self.tracer, "region": self.region, "side": self.side}
+
 
 @dataclass(frozen=True)
 class VoxelMatrix:
     values: Array  # rows × voxels
     rows: pd.DataFrame  # the rows of `Cohort.visits` that they belong to
     blocks: tuple[Block, ...]
-    left_out: tuple[tuple[str, str, str], ...] = ()  # subject, session, reason
+    left_out: tuple[LeftOut, ...] = ()
+    blind: bool = False  # whether the sides were chosen by the rule that ignores the group
+
+    @property
+    def subjects(self) -> Array:
+        """Each row's subject, numbered from 0."""
+        return pd.factorize(self.rows["subject"])[0]
+
+    @property
+    def slices(self) -> list[slice]:
+        return [slice(block.start, block.stop) for block in self.blocks]
+
+    @property
+    def tracer_slices(self) -> list[slice]:
+        ends = {block.tracer: block.stop for block in self.blocks}
+        return [slice(start, stop) for start, stop in pairwise([0, *ends.values()])]
+
+    def block_means(self, values: Array) -> Array:
+        """… × blocks, from … × voxels."""
+        return np.stack([values[..., part].mean(axis=-1) for part in self.slices], axis=-1)
+
+    def identities(self, *also: str) -> pd.DataFrame:
+        """The first columns of a table with one row a scan."""
+        return self.rows.filter(["subject", "session", *also]).reset_index(drop=True)
 
     def keeping(self, keep: Array | pd.Series, reason: str) -> "VoxelMatrix":
         """Without the other rows, which are recorded as left out for the reason."""
         keep = np.asarray(keep, bool)
-        left_out = self.left_out + _named(self.rows[~keep], reason)
-        return replace(self, values=self.values[keep], rows=self.rows[keep], left_out=left_out)
+        absent = self.left_out + left_out(self.rows[~keep], reason)
+        return replace(self, values=self.values[keep], rows=self.rows[keep], left_out=absent)
 
 
 @dataclass(frozen=True)
@@ -48,12 +83,34 @@ class Cohort:
     - subject, session ('' if there is none), group ('patient', 'control', another, or NaN if unknown)
     - worse_hemisphere: by the study's rule; seeded at random for a control; NaN if unknown
     - blind_hemisphere: the worse one by a rule that ignores the group
-    - where known: duration, lms_left, lms_right, lms_better, lms_worse, and the user's own columns
+    - where known: `CLOCK`, duration, lms_left, lms_right, and the user's own columns
+    - lms_better, lms_worse: the scores of the body sides that the better and worse hemisphere serve
     """
 
     visits: pd.DataFrame
     scanned: dict[str, Array]  # tracer → the position in `visits` of each scan
     voxels: dict[str, dict[str, Array]]  # tracer → region → scans × (left, right) × voxels
+    blind: bool = False
+
+    def has_scan(self, tracers: Iterable[str]) -> Array:
+        """Which visits have a scan of any of these."""
+        positions = [position for tracer in tracers for position in self.scanned.get(tracer, ())]
+        return np.isin(np.arange(len(self.visits)), positions)
+
+    def sided_for(self, compared: Array | pd.Series) -> "Cohort":
+        """The one rule for sides. Controls have none, so beside them everyone's must ignore the group."""
+        groups = set(self.visits["group"][np.asarray(compared, bool)])
+        return self.blinded() if "control" in groups and len(groups) > 1 else self
+
+    def blinded(self) -> "Cohort":
+        """With voxels and scores both sorted by the rule that ignores the group."""
+        visits, blind = self.visits, self.visits["blind_hemisphere"]
+        stated, scores = visits.reindex(columns=["lms_better", "lms_worse"]), side_scores(visits, blind)
+        for name, other in (("lms_better", "lms_worse"), ("lms_worse", "lms_better")):
+            if name in visits:
+                swapped = stated[name].where(blind == visits["worse_hemisphere"], stated[other])
+                scores[name] = swapped.where(visits["worse_hemisphere"].notna(), scores.get(name))
+        return replace(self, visits=visits.assign(worse_hemisphere=blind, **scores), blind=True)
 
     def matrix(
         self,
@@ -61,22 +118,21 @@ class Cohort:
         region: str | Sequence[str],
         side: str | Sequence[str],
         wanted: Array | pd.Series | None = None,
-        blind: bool = False,
     ) -> VoxelMatrix:
         """One row for each wanted visit that has these voxels. Lists are joined into one row."""
         tracers = _known(tracer, list(self.voxels), "tracer")
         regions = _known(region, list(self.voxels[tracers[0]]), "region")
         sides = _known(side, SIDES, "side")
-        worse = self.visits["blind_hemisphere" if blind else "worse_hemisphere"]
+        worse = self.visits["worse_hemisphere"]
         everyone = np.arange(len(self.visits))
-        needs = {f"no usable {name} scan": np.isin(everyone, self.scanned[name]) for name in tracers}
+        needs = {f"no usable {name} scan": self.has_scan([name]) for name in tracers}
         if {"better", "worse"} & set(sides):
             needs["no known worse side"] = worse.notna().to_numpy()
 
         keep = np.ones(len(everyone), bool) if wanted is None else np.array(wanted, bool)
-        left_out: tuple[tuple[str, str, str], ...] = ()
+        absent: tuple[LeftOut, ...] = ()
         for reason, has in needs.items():
-            left_out += _named(self.visits[keep & ~has], reason)
+            absent += left_out(self.visits[keep & ~has], reason)
             keep &= has
 
         worse_is_right = (worse[keep] == "right").to_numpy(int)
@@ -86,7 +142,7 @@ class Cohort:
             scans = pd.Index(self.scanned[name]).get_indexer(everyone[keep])
             parts.append(self.voxels[name][area][scans, hemisphere[which]])
             blocks.append(Block(name, area, which, start, start := start + parts[-1].shape[1]))
-        return VoxelMatrix(np.hstack(parts), self.visits[keep], tuple(blocks), left_out)
+        return VoxelMatrix(np.hstack(parts), self.visits[keep], tuple(blocks), absent, self.blind)
 
 
 def _known(given: str | Sequence[str], known: Sequence[str], kind: str) -> list[str]:
@@ -97,5 +153,21 @@ def _known(given: str | Sequence[str], known: Sequence[str], kind: str) -> list[
     return names
 
 
-def _named(visits: pd.DataFrame, reason: str) -> tuple[tuple[str, str, str], ...]:
-    return tuple((*visit, reason) for visit in zip(visits["subject"], visits["session"], strict=True))
+def left_out(visits: pd.DataFrame, reason: str) -> tuple[LeftOut, ...]:
+    named = zip(visits["subject"], visits["session"], strict=True)
+    return tuple(LeftOut(subject, session, reason) for subject, session in named)
+
+
+def side_scores(visits: pd.DataFrame, worse: pd.Series) -> dict[str, pd.Series]:
+    """The motor scores by better and worse hemisphere. Each hemisphere serves the other side of the body."""
+    if not {"lms_left", "lms_right"} <= set(visits):
+        return {}
+    left, right = visits["lms_left"].where(worse.notna()), visits["lms_right"].where(worse.notna())
+    return {
+        "lms_worse": left.where(worse == "right", right),
+        "lms_better": left.where(worse == "left", right),
+    }
+
+
+def numbered(prefix: str, columns: Array) -> dict[str, Array]:
+    return {f"{prefix}{number}": column for number, column in enumerate(columns.T, 1)}

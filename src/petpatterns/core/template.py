@@ -1,5 +1,6 @@
 """The common space in which voxels are compared."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,3 +29,12 @@ class Template:
         for region in reversed(values):
             data[self.masks[region]] = values[region].T
         return Image(data, self.affine)
+
+    def arrays(self) -> dict[str, Array]:
+        names, masks = np.array(list(self.masks)), np.array(list(self.masks.values()))
+        return {"template_regions": names, "template_masks": masks, "template_affine": self.affine}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Template":
+        masks = dict(zip(arrays["template_regions"].tolist(), arrays["template_masks"], strict=True))
+        return cls(masks, arrays["template_affine"])

@@ -114,7 +114,7 @@ SCAN_CHECKS = (
           "Set aligned = false."),
     Check(lambda m: m.head_fit, "low", 0.6, 0.6,
           "The registration failed (fit {value:.2f}). Check its content and orientation."),
-    Check(lambda m: m.upright_margin, "low", 0.02, 0.02,
+    Check(lambda m: m.upright_margin, "low", 0.05, 0.05,
           "The head fits as well or better upside down or back to front, so left and right are unknown too. "
           "Give the DICOM itself, or correct the header's orientation."),
     Check(lambda m: m.head_distortion, "high", 0.25, 0.25,

@@ -21,7 +21,6 @@ from petpatterns.imaging.quality import label_contrast
 from petpatterns.imaging.warp import build_template, warp_hemisphere
 from petpatterns.io.images import ImageFile, read_written, write_image
 from petpatterns.io.stored import read_json, write_arrays, write_json, write_tsv
-from petpatterns.results.formats import template_arrays
 
 
 def own_anatomy(
@@ -68,7 +67,7 @@ def new_template(folder: Path, members: list[tuple[Path, dict[str, Region], int]
 
 
 def given_template(folder: Path, template: Template) -> None:
-    write_arrays(folder / "template.npz", template_arrays(template))
+    write_arrays(folder / "template.npz", template.arrays())
     write_image(folder / "dseg.nii.gz", template.labels())
     write_tsv(
         folder / "dseg.tsv",

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from xxhash import xxh3_128
 from petpatterns.core.errors import InputError
 from petpatterns.io.images import ImageFile
 from petpatterns.io.stored import json_text, read_json
+from petpatterns.pipeline.code_keys import code_digest
 from petpatterns.results.folder import ResultsFolder
 
 _REFUSAL = "refused.txt"
@@ -65,9 +65,7 @@ class Cache:
         """The folders for the task's output and for its refusal, which also depends on file names."""
         paths: list[str] = []
         key = _digest(
-            json.dumps(
-                [_code_digest(), task.arguments], default=lambda value: self._plain(value, paths)
-            ).encode()
+            json.dumps([task.step, task.arguments], default=lambda value: self._plain(value, paths)).encode()
         )
         done = self._folder.cache / f"{task.step.__name__}-{key}"
         refused = done.with_name(f"{done.name}-{_digest(str(paths).encode())[:8]}")
@@ -94,10 +92,10 @@ class Cache:
         if isinstance(value, pd.DataFrame):
             return value.to_dict("list")
         if isinstance(value, BaseModel):
-            return [type(value).__name__, value.model_dump(mode="json")]
+            return [type(value).__name__, dict(value)]
         if is_dataclass(value):
             return {field.name: getattr(value, field.name) for field in fields(value)}
-        return f"{value.__module__}.{value.__qualname__}"
+        return [value.__qualname__, code_digest(value.__module__)]  # the step, or a function that it is given
 
 
 def outcome(done: Path, refused: Path) -> Path | Failure | None:
@@ -146,9 +144,3 @@ def _stamp(path: Path) -> str:
 def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxh3_128).hexdigest()
-
-
-@cache
-def _code_digest() -> str:
-    """Any change to the package counts as a new version of every step."""
-    return _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))

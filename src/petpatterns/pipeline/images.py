@@ -19,7 +19,6 @@ from petpatterns.pipeline import anatomy_steps, quality, scan_steps
 from petpatterns.pipeline.cache import Failure, Task
 from petpatterns.pipeline.processed import Processed
 from petpatterns.pipeline.runner import Runner
-from petpatterns.results.formats import template_from
 from petpatterns.study.atlas import atlas_files
 from petpatterns.study.scans import timed
 from petpatterns.study.study import Study
@@ -53,7 +52,7 @@ class ImageHalf:
 
     def _into_template(self, wanted: list[Processed], task: Task) -> Template:
         self.template_folder = self.runner.one("Template", task)
-        template = template_from(read_arrays(self.template_folder / "template.npz"))
+        template = Template.from_arrays(read_arrays(self.template_folder / "template.npz"))
         self._advance("Scans", "scan", wanted, self._parametric)
         measured = [item for item in wanted if item.measures.means]
         self._advance("Warps", "warp", measured, partial(self._warp, template))

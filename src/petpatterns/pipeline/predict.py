@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from petpatterns.analyses.scoring import needs, score
-from petpatterns.analyses.subgroups import label
 from petpatterns.core.analysis import Analysis
 from petpatterns.core.errors import InputError, Problems
 from petpatterns.core.matrix import Cohort
 from petpatterns.io.images import SUFFIXES
 from petpatterns.io.stored import tsv_text
+from petpatterns.methods import fittings
+from petpatterns.methods.subgroups import label
 from petpatterns.pipeline.cohort import gather, region_table
 from petpatterns.pipeline.derivatives import Layout
 from petpatterns.pipeline.images import ImageHalf
@@ -48,9 +48,30 @@ def predict(
     *,
     jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Score scans, given as a scans table, a BIDS folder or a study file. Returns predictions.tsv.
+    """Score new scans with a study's model.
 
-    Raises `InputError`, after writing what it can, if an analysis can score none of the scans that suit it.
+    Parameters
+    ----------
+    model : path
+        A study's model.npz, or its results folder.
+    scans : path
+        A scans table, a BIDS folder or a study file.
+    clinical : path, optional
+        The new subjects' sides and covariates.
+    out : path
+        The folder for the predictions.
+    jobs : int, optional
+        Worker processes.
+
+    Returns
+    -------
+    pandas.DataFrame
+        As predictions.tsv. If an analysis can score no scan, the rest is written and `InputError` is raised.
+
+    Examples
+    --------
+    >>> list(predict("results/model.npz", "new.csv", "clinical.csv", jobs=1))
+    ['subject', 'session', 'analysis', 'value', 'low', 'high', 'unusual']
     """
     stored = read_model(Path(model))
     study = _new_study(stored, Path(scans).absolute(), Path(clinical).absolute() if clinical else None)
@@ -116,21 +137,20 @@ def _new_study(model: Model, source: Path, clinical: Path | None) -> Study:
     settings = Settings.model_validate(
         model.settings | inputs | ({"clinical": str(clinical)} if clinical else {})
     )
-    covariates = [name for analysis in model.analyses for name in needs(analysis.summary)]
+    covariates = [name for analysis in model.analyses for name in analysis.summary["covariates"]]
     study = read_new_scans(source, settings, covariates)
     return replace(study, regions=replace(study.regions, targets=list(model.template.masks)))
 
 
 def _scored(analysis: Analysis, cohort: Cohort) -> pd.DataFrame:
-    summary = analysis.summary
-    tracers, regions, sides = (
-        list(dict.fromkeys(block[key] for block in summary["blocks"])) for key in ("tracer", "region", "side")
+    fitting = fittings()[analysis.summary["kind"]]
+    assert fitting.model and fitting.score
+    model = fitting.model.from_stored(analysis)
+    tracers, regions, sides = map(model.parts, ("tracer", "region", "side"))
+    matrix = (cohort.blinded() if model.blind else cohort).matrix(
+        tracers, regions, sides, cohort.has_scan(tracers)
     )
-    scanned = cohort.visits.index.isin(
-        [position for tracer in tracers for position in cohort.scanned[tracer]]
-    )
-    matrix = cohort.matrix(tracers, regions, sides, scanned, summary["blind"])
-    for name, levels in summary["covariates"].items():
+    for name, levels in model.covariates.items():
         values = matrix.rows.reindex(columns=[name])[name]
         matrix = matrix.keeping(values.notna(), f"no value of the covariate '{name}'")
         if levels and len(matrix.rows):
@@ -142,13 +162,14 @@ def _scored(analysis: Analysis, cohort: Cohort) -> pd.DataFrame:
             reason = f"a {name} other than {' or '.join(levels)}"
             matrix = replace(matrix, rows=matrix.rows.assign(**{name: known})).keeping(known.notna(), reason)
     if not len(matrix.rows):
-        reasons = " or ".join(dict.fromkeys(reason for *_, reason in matrix.left_out))
+        reasons = " or ".join(dict.fromkeys(row.reason for row in matrix.left_out))
         fix = "Give what is missing in a table, with --clinical; a side is the column worse_body_side"
         raise InputError(f"Some of the model's analyses are refused, since every scan has {reasons}. {fix}.")
-    for subject, session, reason in matrix.left_out:
-        say(f"No prediction from '{summary['name']}' for {subject} {session}".rstrip() + f": {reason}.")
-    identities = {key: matrix.rows[key].to_numpy() for key in ("subject", "session")}
-    return score(summary, analysis.fitted, matrix).assign(**identities, analysis=summary["name"])
+    for row in matrix.left_out:
+        say(
+            f"No prediction from '{model.name}' for {row.subject} {row.session}".rstrip() + f": {row.reason}."
+        )
+    return fitting.score(model, matrix).assign(**matrix.identities(), analysis=model.name)
 
 
 def _z_scores(regions: pd.DataFrame, model: Model) -> pd.DataFrame:

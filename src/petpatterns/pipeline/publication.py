@@ -1,13 +1,12 @@
 """What a study says of itself: its settings without paths, the versions that ran it, and its model."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 
 from petpatterns import __version__
-from petpatterns.analyses.scoring import published
 from petpatterns.core.analysis import Analysis
 from petpatterns.core.image import Array
 from petpatterns.core.template import Template
@@ -75,11 +74,10 @@ def build_model(
     keys = ["tracer", "region", "quantity"]
     each = regional_measures(regions[regions["subject"].isin(controls)]).drop_duplicates(["subject", *keys])
     norms = each.groupby(keys)["value"].agg(n="count", mean="mean", sd="std").reset_index()
-    fitted = [replace(analysis, summary=published(analysis.summary)) for analysis in analyses]
     return Model(
         template,
         portable_settings(study),
-        fitted,
+        analyses,
         norms[norms["n"] >= _FEWEST_CONTROLS].dropna().to_dict("records"),
         atlas,
     )

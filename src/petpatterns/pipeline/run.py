@@ -42,10 +42,30 @@ def run(
     scheduler: str | None = None,
     participants: Sequence[str] = (),
 ) -> Results | None:
-    """Run a study file. `out` is by default `results`, beside it.
+    """Take a study from scans to results. Work that an earlier run did is not done again.
 
-    With `participants`, only their image steps are done, and there are no results to return yet.
-    Raises `InputError` for refused input, and `RunError` if the run or an analysis could not finish.
+    Parameters
+    ----------
+    study : path
+        The study file.
+    out : path, optional
+        The results folder. By default `results`, beside the study file.
+    jobs : int, optional
+        Worker processes. By default, as many as cores and memory allow.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the work.
+    participants : sequence of str
+        Do only these subjects' image steps, and return None.
+
+    Raises
+    ------
+    InputError, RunError
+        For refused input, and if the run or an analysis could not finish.
+
+    Examples
+    --------
+    >>> run("study.toml", jobs=1).report.name
+    'report.html'
     """
     path = Path(study).absolute()
     checked = read_study(path)
@@ -125,19 +145,21 @@ def _run_all(images: ImageHalf, given: Template | None) -> Results:
         index["notes"].append(note)
 
     stopped = swapped if cohort.voxels else _all_failed(items)
-    statistics = Statistics([], {}, {}, {"analyses": {}, "tables": {}})
+    statistics = Statistics()
     if template and images.template_folder:
         files |= _folder_files("template", images.template_folder) | _cohort_files(cohort)
         files["dseg.tsv"] = files["template/dseg.tsv"]  # where every subject's labels inherit their names
     if template and not stopped:
         tell_of(items)
         statistics = run_analyses(study, cohort, template, runner)
-        if fitted := [analysis for analysis in statistics.analyses if analysis.fitted]:
+        if statistics.models:
             atlas = anatomy_steps.atlas_arrays(images.atlas) if images.atlas else {}
-            files["model.npz"] = build_model(study, template, fitted, regions, atlas).to_bytes()
+            files["model.npz"] = build_model(study, template, statistics.models, regions, atlas).to_bytes()
         index["example"], example = _example(images, layout)
         files |= _folder_files("example", example)
-    index |= statistics.index | {
+    index |= {
+        "analyses": statistics.analyses,
+        "tables": statistics.tables,
         "refused": statistics.refused,
         "stopped": stopped.replace(f"{study.path.parent}/", ""),
     }

@@ -11,6 +11,7 @@ from petpatterns.core.regions import Region, striatal_labels
 from petpatterns.core.template import Template
 from petpatterns.core.timing import FrameTiming
 from petpatterns.core.tracer import Tracer
+from petpatterns.drawing.overlay import overlay
 from petpatterns.imaging.alignment import to_atlas, to_mri
 from petpatterns.imaging.anatomy import Anatomy, putamen_halves
 from petpatterns.imaging.parametric import parametric_image
@@ -22,7 +23,6 @@ from petpatterns.io.stored import read_arrays, write_arrays, write_json
 from petpatterns.io.transforms import write_transform
 from petpatterns.pipeline.anatomy_steps import head_model, naming, read_anatomy, write_measures
 from petpatterns.pipeline.frames import Frames
-from petpatterns.report.overlay import overlay
 
 
 def converted(folder: Path, file: ImageFile) -> None:

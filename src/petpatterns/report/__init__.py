@@ -1,1 +1,1 @@
-"""The figures and the page. They draw stored results, and fit nothing."""
+"""The page. It loops over the methods' sections, and fits nothing."""

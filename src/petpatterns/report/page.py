@@ -1,17 +1,18 @@
 """The report: one HTML file that needs nothing else."""
 
-import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import fromstring
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from petpatterns.core.analysis import Analysis
 from petpatterns.core.routes import ROUTES
-from petpatterns.report import colours, details, findings, tables, wording
-from petpatterns.report.drawing import Drawing
-from petpatterns.report.drawings import of_kind
-from petpatterns.report.player import players, webp_url
+from petpatterns.drawing import colours, wording
+from petpatterns.drawing.parts import Section
+from petpatterns.report.example import example_figures
 from petpatterns.results.stored import Results
 
 _QC_MEASURES = {
@@ -27,63 +28,38 @@ _QC_MEASURES = {
 _GRAVEST_FIRST = ("failed", "warning", "ok")
 
 
-def page(results: Results, drawn: dict[str, Drawing]) -> str:
-    """`drawn` holds the figures whose files are in the results folder, by path."""
+def page(results: Results, sections: list[Section], drawn: Collection[str]) -> str:
+    """`drawn` holds the paths of the figures whose files are in the results folder."""
+    loader = ChoiceLoader([PackageLoader("petpatterns.report"), PackageLoader("petpatterns", "methods")])
     environment = Environment(
-        loader=PackageLoader("petpatterns.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.globals |= {
         "wording": wording,
-        "details": details,
         "routes": ROUTES,
         "drawn": drawn,
-        "figures_of": {
-            name: [path for path, drawing in drawn.items() if name in drawing.analyses]
-            for name in results.analyses
-        },
         "anchors": {name: f"analysis-{k}" for k, name in enumerate(results.analyses, 1)},
         "svg": lambda path: _svg(results.folder / path),
         "palette": ", ".join(colours.BINDING),
+        "left_out": _left_out,
+        "kind_of": lambda item: type(item).__name__,
     }
     return environment.get_template("page.html").render(
-        index=results.index, **_statistics(results), **_quality(results)
+        index=results.index,
+        analyses=results.analyses,
+        sections=sections,
+        examples=example_figures(results),
+        voxel_mm=float(results.template.affine[0, 0]) if results.analyses else None,
+        **_quality(results),
     )
 
 
-def _statistics(results: Results) -> dict[str, Any]:
-    analyses = {kind: of_kind(results, kind) for kind in ("pc_lasso", "dmd", "pca")}
-    summaries = {kind: [analysis.summary for analysis in own] for kind, own in analyses.items()}
-    stored = results.tables
-    lags = stored["lags"].to_dict("records") if "lags" in stored else []
-    joined = {(row["tracer"], row["region"]) for row in lags if row["source"] == "joined"}
-    overviews = {
-        "pc_lasso": [tables.prediction_table(summaries["pc_lasso"])] if analyses["pc_lasso"] else [],
-        "dmd": [tables.course_table(analyses["dmd"])] if analyses["dmd"] else [],
-        "pca": [tables.variance_table(summaries["pca"])] if analyses["pca"] else [],
-    }
-    if lags:
-        overviews["dmd"].append(tables.lag_table(stored["lags"]))
-    if "loading_groups" in stored:
-        overviews["pca"].append(tables.similarity_table(stored["loading_groups"]))
-    return {
-        "analyses": results.analyses,
-        "summaries": summaries,
-        "found": {name: findings.finding(one, results.template) for name, one in results.analyses.items()},
-        "tally": findings.tally(summaries["pc_lasso"]),
-        "lags": [
-            findings.lag(row)
-            for row in lags
-            if row["source"] == "joined" or (row["tracer"], row["region"]) not in joined
-        ],
-        "cohort_tables": list(tables.cohort_tables(stored)),
-        "overviews": overviews,
-        "players": players(analyses["dmd"], results.template) if analyses["dmd"] else [],
-        "voxel_mm": float(results.template.affine[0, 0]) if results.analyses else None,
-    }
+def _left_out(analyses: Iterable[Analysis]) -> dict[str, list[str]]:
+    """The visits that could not take part, by reason."""
+    reasons: dict[str, list[str]] = {}
+    for row in (row for analysis in analyses for row in analysis.summary["left_out"]):
+        reasons.setdefault(row["reason"], []).append(f"{row['subject']} {row['session']}".strip())
+    return {reason: list(dict.fromkeys(visits)) for reason, visits in reasons.items()}
 
 
 def _quality(results: Results) -> dict[str, Any]:
@@ -93,7 +69,7 @@ def _quality(results: Results) -> dict[str, Any]:
         scan["name"] = " ".join(filter(None, (scan["subject"], scan["session"], scan["tracer"])))
         scan["gravity"] = _GRAVEST_FIRST.index(scan["status"])
         if scan["overlay"]:
-            scan["overlay"] = webp_url((results.folder / scan["overlay"]).read_bytes())
+            scan["overlay"] = wording.webp_url((results.folder / scan["overlay"]).read_bytes())
     measures = {key: name for key, name in _QC_MEASURES.items() if key in qc and qc[key].notna().any()}
     return {"scans": scans, "qc_measures": measures}
 
@@ -102,7 +78,7 @@ def _svg(path: Path) -> Markup:
     """An image's attributes. Its size lets the page be laid out before any figure is decoded."""
     text = path.read_text(encoding="utf-8")
     text = text[text.index("<svg") :]
-    width, height = map(float, re.findall(r'viewBox="0 0 (\S+) (\S+)"', text[:400])[0])
+    width, height = map(float, fromstring(text[: text.index(">")] + "/>").attrib["viewBox"].split()[2:])
     # Escaped only where a URL or the attribute needs it, which is a quarter smaller than base 64.
     for character in "%#&'<>\n":
         text = text.replace(character, f"%{ord(character):02x}")

@@ -1,6 +1,5 @@
 """How templates and analyses lie on disk, and the version of all stored formats."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from petpatterns.core.analysis import Analysis
 from petpatterns.core.errors import InputError
-from petpatterns.core.image import Array
 from petpatterns.core.names import file_labels
 from petpatterns.core.template import Template
 from petpatterns.io.images import read_written, write_image
@@ -23,36 +21,28 @@ def check_version(path: Path, version: Any) -> None:
         raise InputError.at(path, problem, "Upgrade petpatterns")
 
 
-def template_arrays(template: Template) -> dict[str, Array]:
-    return {
-        "format_version": np.array(FORMAT_VERSION),
-        "template_regions": np.array(list(template.masks)),
-        "template_masks": np.array(list(template.masks.values())),
-        "template_affine": template.affine,
-    }
-
-
-def template_from(arrays: Mapping[str, Array]) -> Template:
-    masks = dict(zip(arrays["template_regions"].tolist(), arrays["template_masks"], strict=True))
-    return Template(masks, arrays["template_affine"])
+def summary_with_files(analysis: Analysis) -> dict[str, Any]:
+    """The summary lists the other files under `files`. Each map has one image for each block of the row."""
+    origins = [
+        "_".join(block[key] for key in ("tracer", "region", "side")) for block in analysis.summary["blocks"]
+    ]
+    labels = file_labels(origins, also="_-")
+    suffixes = [f"_{labels[origin]}" for origin in origins] if len(origins) > 1 else [""]
+    tables = {name: f"{name}.tsv" for name in analysis.tables}
+    maps = {name: [f"{name}{suffix}.nii.gz" for suffix in suffixes] for name in analysis.maps}
+    return {"files": {"tables": tables, "maps": maps}} | analysis.summary
 
 
 def write_analysis(folder: Path, analysis: Analysis, template: Template) -> None:
-    """The summary lists the other files under `files`. Each map has one image for each block of the row."""
-    blocks = analysis.summary["blocks"]
-    origins = ["_".join(block[key] for key in ("tracer", "region", "side")) for block in blocks]
-    labels = file_labels(origins, also="_-")
-    suffixes = [f"_{labels[origin]}" for origin in origins] if len(blocks) > 1 else [""]
-    tables = {name: f"{name}.tsv" for name in analysis.tables}
-    maps = {name: [f"{name}{suffix}.nii.gz" for suffix in suffixes] for name in analysis.maps}
-    for name, file in tables.items():
+    summary = summary_with_files(analysis)
+    for name, file in summary["files"]["tables"].items():
         write_tsv(folder / file, analysis.tables[name])
-    for name, files in maps.items():
+    for name, files in summary["files"]["maps"].items():
         rows = analysis.maps[name]
-        for block, file in zip(blocks, files, strict=True):
+        for block, file in zip(summary["blocks"], files, strict=True):
             values = (rows[0] if len(rows) == 1 else rows)[..., block["start"] : block["stop"]]
             write_image(folder / file, template.image({block["region"]: values}))
-    write_json(folder / "summary.json", {"files": {"tables": tables, "maps": maps}} | analysis.summary)
+    write_json(folder / "summary.json", summary)
 
 
 def read_analysis(folder: Path, template: Template) -> Analysis:

@@ -14,7 +14,7 @@ from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
 from petpatterns.core.template import Template
 from petpatterns.io.stored import json_text, read_arrays
-from petpatterns.results.formats import check_version, template_arrays, template_from
+from petpatterns.results.formats import FORMAT_VERSION, check_version
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,10 @@ class Model:
             "analyses": [a.summary for a in self.analyses],
             "controls": self.controls,
         }
-        arrays: dict[str, Any] = template_arrays(self.template) | {"contents": np.array(json_text(contents))}
+        arrays: dict[str, Any] = self.template.arrays() | {
+            "contents": json_text(contents),
+            "format_version": FORMAT_VERSION,
+        }
         arrays |= {f"atlas/{name}": array for name, array in self.atlas.items()}
         for number, analysis in enumerate(self.analyses):
             arrays |= {f"analysis{number}/{name}": array for name, array in analysis.fitted.items()}
@@ -51,14 +54,16 @@ def read_model(path: Path) -> Model:
         Analysis(summary, fitted=part(f"analysis{number}/"))
         for number, summary in enumerate(contents["analyses"])
     ]
-    return Model(template_from(arrays), contents["settings"], analyses, contents["controls"], part("atlas/"))
+    return Model(
+        Template.from_arrays(arrays), contents["settings"], analyses, contents["controls"], part("atlas/")
+    )
 
 
 def read_template(path: Path) -> Template:
     """From a model file, a results folder, or its template folder or a file in that."""
     places = (path / "template/template.npz", path / "template.npz", path.with_name("template.npz"))
     file = path if path.suffix == ".npz" else next((place for place in places if place.is_file()), path)
-    return template_from(_stored_arrays(file, "template_masks"))
+    return Template.from_arrays(_stored_arrays(file, "template_masks"))
 
 
 def _stored_arrays(path: Path, needed: str) -> dict[str, Array]:

@@ -17,7 +17,7 @@ from petpatterns.core.image import Array
 from petpatterns.core.matrix import Cohort, VoxelMatrix
 from petpatterns.core.template import Template
 from petpatterns.io.stored import read_arrays, read_json, read_tsv
-from petpatterns.results.formats import check_version, read_analysis, template_from
+from petpatterns.results.formats import check_version, read_analysis
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Results:
 
     @cached_property
     def template(self) -> Template:
-        return template_from(read_arrays(self.folder / "template/template.npz"))
+        return Template.from_arrays(read_arrays(self.folder / "template/template.npz"))
 
     @cached_property
     def analyses(self) -> dict[str, Analysis]:
@@ -76,13 +76,38 @@ class Results:
         side: str | Sequence[str],
         group: str | None = "patient",
     ) -> VoxelMatrix:
-        """`values` (scans × voxels) and their `rows` of clinical values. `group=None` takes everyone."""
-        return self.cohort.matrix(
-            tracer, region, side, None if group is None else self.cohort.visits["group"] == group
-        )
+        """The voxels of every usable scan, with their clinical values.
 
-    def to_image(self, row: Array, region: str | Sequence[str]) -> Any:
-        """A row of one tracer and side, such as a model's `coef_`, as a NIfTI image in the template."""
+        Parameters
+        ----------
+        tracer, region, side : str or list of str
+            Lists are joined into one row. A side is "better", "worse", "left" or "right".
+        group : str or None
+            None takes everyone. With controls among them, all sides follow one rule that ignores the group.
+
+        Returns
+        -------
+        VoxelMatrix
+            `values` is scans × voxels, and `rows` is a data frame.
+
+        Examples
+        --------
+        >>> sorted(set(load("results").matrix("DTBZ", "putamen", "worse", group=None).rows["group"]))
+        ['control', 'patient']
+        """
+        cohort = self.cohort
+        wanted = np.ones(len(cohort.visits), bool) if group is None else cohort.visits["group"] == group
+        return cohort.sided_for(wanted & cohort.has_scan(cohort.scanned)).matrix(tracer, region, side, wanted)
+
+    def to_image(self, row: Array, region: str | Sequence[str]) -> nib.Nifti1Image:
+        """A row of one tracer and side, such as a model's `coef_`, as a NIfTI image in the template.
+
+        Examples
+        --------
+        >>> results = load("results")
+        >>> results.to_image(results.matrix("DTBZ", "putamen", "left").values[0], "putamen").ndim
+        3
+        """
         names = [region] if isinstance(region, str) else list(region)
         ends = np.cumsum([self.template.masks[name].sum() for name in names])
         if np.shape(row)[-1] != ends[-1]:
@@ -103,7 +128,18 @@ def cohort_arrays(cohort: Cohort) -> dict[str, Array]:
 
 
 def load(folder: str | PathLike[str]) -> Results:
-    """The results of an earlier run."""
+    """Open the results folder of an earlier run, by this or any earlier release.
+
+    Returns
+    -------
+    Results
+        With the data frames `qc` and `regions`, and the dictionaries `analyses` and `tables`.
+
+    Examples
+    --------
+    >>> load("results").analyses["dmd-DTBZ-caudate-better"].summary["rank"]
+    1
+    """
     path = Path(folder).absolute() / "results.json"
     if not path.is_file():
         raise InputError.at(

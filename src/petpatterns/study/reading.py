@@ -9,12 +9,13 @@ from pathlib import Path
 import pandas as pd
 
 from petpatterns.core.errors import InputError, Problems, offer
+from petpatterns.core.matrix import CLOCK
+from petpatterns.core.protocol import Protocol
 from petpatterns.core.tracer import MEASURES, Tracer
 from petpatterns.study import bids, updrs
 from petpatterns.study.clinical import check_named_columns, read_clinical
-from petpatterns.study.protocol import Protocol
 from petpatterns.study.regions import check_defined, study_regions
-from petpatterns.study.requests import clinical_columns, resolved, with_standard_names
+from petpatterns.study.requests import resolved, with_standard_names
 from petpatterns.study.scan_list import list_scans
 from petpatterns.study.scans import Scan, inspected, located
 from petpatterns.study.settings import Settings, TracerSettings, read_settings
@@ -39,7 +40,7 @@ def read_study(path: Path) -> Study:
             error = InputError.at(path, f"no scan has the tracer '{name}'", offer(name, names), "tracers")
             problems.append(str(error))
     names = sorted({scan.tracer for scan in scans if not scan.excluded})
-    columns = [name for analysis in settings.analyses for name in clinical_columns(analysis)]
+    columns = [name for analysis in settings.analyses for name in analysis.columns()]
     study = _assembled(
         path, settings, scans, names, columns if settings.analyses else _READ_BY_DEFAULT, problems
     )
@@ -102,8 +103,8 @@ def _assembled(
 
 def _without_unused_columns(study: Study) -> pd.DataFrame:
     """Only what the analyses and the cohort's description read may reach the results: no names or dates."""
-    columns = [name for analysis in study.analyses for name in clinical_columns(analysis)]
-    used = _matcher(["duration", "group", *columns])
+    columns = [name for analysis in study.analyses for name in analysis.columns()]
+    used = _matcher(["duration", "group", CLOCK, *columns])
     return study.visits[
         [
             column

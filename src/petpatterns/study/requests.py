@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from fnmatch import filter as matching
 
 from petpatterns.core.errors import InputError, Problems, offer
+from petpatterns.core.matrix import CLOCK
 from petpatterns.core.names import column_key
-from petpatterns.study.analysis_settings import AnalysisSettings, DMDSettings, PCLassoSettings
+from petpatterns.methods import fittings
+from petpatterns.methods.settings import AnalysisSettings
 from petpatterns.study.columns import CLINICAL_COLUMNS, group_name, spellings
 from petpatterns.study.settings import Settings
 from petpatterns.study.study import Study
@@ -15,23 +17,6 @@ from petpatterns.study.visits import TIME
 Fault = tuple[str, str]  # the problem and its fix
 
 _DERIVED_FROM = {"adjusted_duration": "duration", "lms_better": "lms_left", "lms_worse": "lms_left"}
-
-
-def clinical_columns(analysis: AnalysisSettings) -> list[str]:
-    """The columns, or patterns of columns, that an analysis reads."""
-    names = list(analysis.subgroup) if isinstance(analysis.subgroup, dict) else []
-    if isinstance(analysis, PCLassoSettings):
-        names += [
-            analysis.outcome,
-            *analysis.covariates,
-            *analysis.features,
-            *filter(None, [analysis.hold_out]),
-        ]
-    if isinstance(analysis, DMDSettings):
-        names += analysis.covariates
-    if isinstance(analysis, DMDSettings) or analysis.subgroup in ("onset", "early", "moderate"):
-        names.append("duration")
-    return [column_key(name) for name in names]
 
 
 def with_standard_names(settings: Settings) -> Settings:
@@ -53,11 +38,11 @@ def with_standard_names(settings: Settings) -> Settings:
         return list(map(rename, value)) if isinstance(value, list) else value
 
     def renamed(analysis: AnalysisSettings) -> AnalysisSettings:
-        keys = {"outcome", "covariates", "features", "hold_out", "subgroup"} & analysis.model_fields_set
+        keys = {"subgroup", *analysis.column_settings} & analysis.model_fields_set
         return analysis.model_copy(update={key: rename(getattr(analysis, key)) for key in keys})
 
     return settings.model_copy(
-        update={kind: list(map(renamed, getattr(settings, kind))) for kind in ("pca", "pc_lasso", "dmd")}
+        update={kind: list(map(renamed, getattr(settings, kind))) for kind in fittings()}
     )
 
 
@@ -94,7 +79,7 @@ def _study_faults(study: Study) -> Iterator[Fault]:
 
 
 def _names_groups(analysis: AnalysisSettings) -> bool:
-    return analysis.subgroup == "everyone" or "group" in clinical_columns(analysis)
+    return analysis.subgroup == "everyone" or "group" in analysis.columns()
 
 
 def _voxel_faults(analysis: AnalysisSettings, study: Study, tracers: list[str]) -> Iterator[Fault]:
@@ -112,18 +97,14 @@ def _voxel_faults(analysis: AnalysisSettings, study: Study, tracers: list[str]) 
 def _clinical_faults(analysis: AnalysisSettings, study: Study) -> Iterator[Fault]:
     if study.visits.empty:  # the tables could not be read, which is reported already
         return
-    columns = list(study.visits.columns.drop(TIME))
-    by_group = isinstance(analysis, PCLassoSettings) and column_key(analysis.outcome) == "group"
+    columns = list(study.visits.columns.drop([TIME, CLOCK]))
+    by_group = analysis.predicted == "group"
     sorted_sides = study.settings.sides == "clinical" and {"better", "worse"} & set(analysis.side)
     if sorted_sides and not by_group and study.visits["worse_body_side"].isna().all():
         fix = 'Add worse_body_side or the MDS-UPDRS III items to the clinical table, or set sides = "image"'
         yield "nobody's worse side is known", fix
-    if isinstance(analysis, PCLassoSettings) and analysis.follow_up == "last":
-        visits = study.visits[study.visits["subject"].duplicated(keep=False)]
-        unordered = visits[TIME].isna() | visits.duplicated(["subject", TIME])
-        for subject in visits.loc[unordered & visits["group"].eq("patient"), "subject"][:1]:
-            yield f"the order of {subject}'s visits is unknown", "Give each a duration or a visit_date"
-    for name in clinical_columns(analysis):
+    yield from analysis.faults(study.visits)
+    for name in analysis.columns():
         source = _DERIVED_FROM.get(name, name)
         if not ({name, source} & set(columns) or ("*" in name and matching(columns, name))):
             lacking = "the MDS-UPDRS III items" if name.startswith("lms_") else f"the column '{source}'"

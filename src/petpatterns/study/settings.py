@@ -2,29 +2,24 @@
 
 import tomllib
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, create_model, field_validator, model_validator
 
 from petpatterns.core.errors import InputError, offer
-from petpatterns.study.analysis_settings import (
-    AnalysisSettings,
-    DMDSettings,
-    OneOrMore,
-    PCASettings,
-    PCLassoSettings,
-    Table,
-)
+from petpatterns.methods import fittings
+from petpatterns.methods.settings import AnalysisSettings, OneOrMore, TomlTable
 
 
-class OwnRegion(Table):
+class OwnRegion(TomlTable):
     left: OneOrMore[int] = []
     """The label numbers in the left hemisphere."""
     right: OneOrMore[int] = []
     """The label numbers in the right hemisphere."""
 
 
-class LabelSettings(Table):
+class LabelSettings(TomlTable):
     scheme: Literal["freesurfer", "muse", "cerebra"] = "freesurfer"
     """The segmentations' numbering."""
     regions: dict[str, OwnRegion] = {}
@@ -48,7 +43,7 @@ class AtlasSettings(LabelSettings):
         return self
 
 
-class TracerSettings(Table):
+class TracerSettings(TomlTable):
     window_min: tuple[float, float] | None = None
     """The minutes after injection over which a dynamic scan is averaged. By default the preset's."""
     reference: str | None = None
@@ -73,7 +68,7 @@ class TracerSettings(Table):
         return window
 
 
-class ScanChoice(Table):
+class ScanChoice(TomlTable):
     subject: str = Field(coerce_numbers_to_str=True)
     """Whose scans."""
     session: str | None = Field(None, coerce_numbers_to_str=True)
@@ -84,7 +79,7 @@ class ScanChoice(Table):
     """Shown in the report."""
 
 
-class QCSettings(Table):
+class QCSettings(TomlTable):
     exclude: list[ScanChoice] = []
     """Scans to leave out: `["PD03", { subject = "PD04", tracer = "DTBZ", reason = "fell asleep" }]`."""
     keep: list[ScanChoice] = []
@@ -97,7 +92,7 @@ class QCSettings(Table):
         return [choice if isinstance(choice, dict) else {"subject": choice} for choice in choices]
 
 
-class Settings(Table):
+class Settings(TomlTable):
     scans: str | None = None
     """The scans table. Give this or `bids`."""
     bids: str | None = None
@@ -130,9 +125,6 @@ class Settings(Table):
     atlas: AtlasSettings = AtlasSettings()
     tracers: dict[str, TracerSettings] = {}
     qc: QCSettings = QCSettings()
-    pca: list[PCASettings] = []
-    pc_lasso: list[PCLassoSettings] = []
-    dmd: list[DMDSettings] = []
 
     @field_validator("orientation")
     @classmethod
@@ -141,7 +133,15 @@ class Settings(Table):
 
     @property
     def analyses(self) -> list[AnalysisSettings]:
-        return [*self.pca, *self.pc_lasso, *self.dmd]
+        return [analysis for kind in fittings() for analysis in getattr(self, kind, ())]
+
+
+def study_file() -> type[Settings]:
+    """The settings, with a list of analyses for each method."""
+    tables: dict[str, Any] = {
+        kind: (GenericAlias(list, own.settings), []) for kind, own in fittings().items()
+    }
+    return create_model("StudyFile", __base__=Settings, **tables)
 
 
 def axis_codes(codes: str) -> str:
@@ -152,7 +152,7 @@ def axis_codes(codes: str) -> str:
 
 def read_settings(path: Path) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return study_file().model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         fix = "Give a study file; `petpatterns init FOLDER` writes one"
         raise InputError.at(path, f"it cannot be read ({error.strerror})", fix) from error
@@ -170,7 +170,7 @@ def _explained(path: Path, fault: Any) -> tuple[str, str]:
     place, table = _place(fault["loc"])
     if fault["type"] == "extra_forbidden" and hasattr(table, "model_fields"):
         key = fault["loc"][-1]
-        misplaced = table is not Settings and key in Settings.model_fields
+        misplaced = not issubclass(table, Settings) and key in study_file().model_fields
         problem = f"'{key}' is not a setting here"
         fix = "Move it above the first [table]" if misplaced else offer(key, table.model_fields)
     elif fault["type"] == "missing":
@@ -183,7 +183,7 @@ def _explained(path: Path, fault: Any) -> tuple[str, str]:
 
 def _place(location: tuple[str | int, ...]) -> tuple[str, Any]:
     """A location as users write it, such as pca[2].side, and the type that it leads to."""
-    kind: Any = Settings
+    kind: Any = study_file()
     place = ""
     for step in location:
         if fields := getattr(kind, "model_fields", None):

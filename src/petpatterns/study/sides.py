@@ -1,13 +1,13 @@
 """Which hemisphere is the worse one, and whether the images and the clinic agree on it."""
 
-from math import comb
-
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from petpatterns.core.image import HEMISPHERES
+from petpatterns.core.matrix import side_scores
 from petpatterns.core.names import draw
-from petpatterns.study.protocol import Protocol
+from petpatterns.core.protocol import Protocol
 from petpatterns.study.updrs import OPPOSITE
 
 _CLEAR_ASYMMETRY = 0.05
@@ -23,22 +23,12 @@ def with_sides(visits: pd.DataFrame, asymmetry: pd.Series, protocol: Protocol) -
     imaged = subjects.map(np.sign(asymmetry).map({1: "left", -1: "right", 0: "left"})).astype(object)
     clinical = visits["worse_body_side"].map(OPPOSITE).astype(object)
     worse = {"clinical": clinical, "image": imaged}.get(rule, pd.Series(np.nan, visits.index, object))
-    if worse.notna().any() or rule == "image":
+    if rule != "anatomical":
         worse = worse.mask(visits["group"] == "control", random)
-    visits = visits.assign(
-        worse_hemisphere=worse, blind_hemisphere=imaged if protocol.presynaptic else random
-    )
-    if {"lms_left", "lms_right"} <= set(visits):
-        # Each score belongs to the body side that its hemisphere serves.
-        hemisphere = imaged if rule == "image" else clinical
-        for name, serves_left in (("lms_worse", "right"), ("lms_better", "left")):
-            if name not in visits:
-                visits[name] = (
-                    visits["lms_left"]
-                    .where(hemisphere == serves_left, visits["lms_right"])
-                    .where(hemisphere.notna())
-                )
-    return visits
+    scores = side_scores(visits, clinical if rule == "anatomical" else worse)
+    derived = {name: values for name, values in scores.items() if name not in visits}
+    blind = imaged if protocol.presynaptic else random
+    return visits.assign(worse_hemisphere=worse, blind_hemisphere=blind, **derived)
 
 
 def agreement(visits: pd.DataFrame, asymmetry: pd.Series) -> pd.Series:
@@ -51,14 +41,12 @@ def agreement(visits: pd.DataFrame, asymmetry: pd.Series) -> pd.Series:
 def systematic_swap(agrees: pd.Series) -> str:
     """A message if the sides oppose the images significantly more often than not, by a sign test."""
     total, agreeing = len(agrees), int(agrees.sum())
-    p = 2 * sum(comb(total, count) for count in range(agreeing + 1)) / 2**total
+    p = 2 * bdtr(agreeing, total, 0.5)
     if p >= 0.05:
         return ""
     return (
-        f"The clinical sides oppose the images in {total - agreeing} of {total} patients (p = "
-        f"{p:.2g}): binding "
-        "is lower on the same side as the worse side of the body, and should be lower on the "
-        "opposite one. Either "
-        "the table gives the brain's side as the body's, or the image files are flipped left to right. "
-        "Correct that and run again; no statistics were computed."
+        f"The clinical sides oppose the images in {total - agreeing} of {total} patients (p = {p:.2g}): "
+        "binding is lower on the same side as the worse side of the body, and should be lower on the "
+        "opposite one. Either the table gives the brain's side as the body's, or the image files are "
+        "flipped left to right. Correct that and run again; no statistics were computed."
     )

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from petpatterns.core.protocol import Protocol
 from petpatterns.core.regions import Region
 from petpatterns.core.tracer import Tracer
-from petpatterns.study.analysis_settings import AnalysisSettings
-from petpatterns.study.protocol import Protocol
+from petpatterns.methods.settings import AnalysisSettings
 from petpatterns.study.regions import Regions
 from petpatterns.study.scans import Scan, located
 from petpatterns.study.settings import Settings

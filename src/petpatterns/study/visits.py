@@ -1,11 +1,14 @@
 """Clinical rows matched to scans and put in order of time, with the variables that the papers derive."""
 
 import re
+from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from petpatterns.core.errors import InputError, Problems
+from petpatterns.core.matrix import CLOCK
 from petpatterns.study import updrs
 from petpatterns.study.clinical import KEYS
 from petpatterns.study.scans import Scan
@@ -18,7 +21,7 @@ _ONE_VISIT_YEARS = 1.0
 def match_visits(clinical: pd.DataFrame, scans: list[Scan], where: str) -> tuple[pd.DataFrame, list[int]]:
     """The visits, sorted by subject and time, and the position of each scan's visit.
 
-    The column `TIME` is on a clock of the subject's own, and is NaN where a visit's place is unknown.
+    The column `TIME` orders a subject's visits, and `CLOCK` spaces them. Either is NaN where it is unknown.
     """
     listed = clinical[clinical["session"] != ""].groupby("subject")["session"].agg(list).to_dict()
     scanned = pd.DataFrame(
@@ -89,31 +92,56 @@ def _with_times(visits: pd.DataFrame, scanned: pd.DataFrame, where: str) -> pd.D
         stated["duration"] = stated["duration"].fillna(years.where(years >= -0.5).clip(lower=0))
         visits = visits.assign(duration=stated["duration"])
 
-    clocks = [
-        date,
-        stated["duration"],
-        stated["age"],
-    ]  # each subject takes the one that tells most visits apart
-    best = np.argmax([clock.groupby(visits["subject"]).transform("nunique") for clock in clocks], axis=0)
+    # Age in whole years can put visits in order, but cannot say how far apart they are.
+    exact_age = stated["age"].where((stated["age"] % 1 > 0).groupby(visits["subject"]).transform("any"))
+    clock = _finest([date, stated["duration"], exact_age], visits["subject"])
+    clock -= clock.groupby(visits["subject"]).transform("min")
+    order = _finest([date, stated["duration"], stated["age"]], visits["subject"])
     by_name = visits["session"].map(lambda name: re.sub(r"\d+", lambda number: number[0].zfill(9), name))
-    timed = visits.assign(**{TIME: np.choose(best, clocks), "by name": by_name})
+    timed = visits.assign(**{CLOCK: clock, TIME: order, "by name": by_name})
     return timed.sort_values(["subject", TIME, "by name"], ignore_index=True).drop(columns="by name")
 
 
-def _worse_body_sides(visits: pd.DataFrame) -> pd.Series:
-    """Each subject's side at the earliest visit that tells: by the motor items or else as stated."""
+def _finest(clocks: list[pd.Series], subjects: pd.Series) -> pd.Series:
+    """For each subject, the first of the clocks that tell most of their visits apart."""
+    best = np.argmax([clock.groupby(subjects).transform("nunique") for clock in clocks], axis=0)
+    return pd.Series(np.choose(best, clocks), subjects.index)
+
+
+def _worse_body_sides(visits: pd.DataFrame) -> dict[str, str | float]:
     excess, complete = updrs.left_excess(visits)
-    rated = np.sign(excess).map({1: "left", -1: "right"}).astype(object)
-    stated = visits.get("worse_body_side", pd.Series(np.nan, visits.index)).astype(object)
-    side = rated.where(rated.notna() & (complete | stated.isna()), stated)
-    ever_rated = excess.notna().groupby(visits["subject"]).transform("any")
-    telling = visits.assign(side=side.fillna("tie"))[excess.notna() | (stated.notna() & ~ever_rated)]
+    stated = visits.get("worse_body_side", pd.Series(np.nan, visits.index))
+    by_subject: dict[str, list[_Exam]] = {}
+    for subject, *exam in zip(
+        visits["subject"], visits[TIME], excess, complete, stated.fillna(""), strict=True
+    ):
+        by_subject.setdefault(subject, []).append(_Exam(*exam))
+    return {subject: _earliest_side(exams) or np.nan for subject, exams in by_subject.items()}
+
+
+class _Exam(NamedTuple):
+    time: float
+    left_excess: float  # of the motor items; NaN if none was rated
+    complete: bool
+    stated: str
+
+    @property
+    def side(self) -> str:
+        """By the motor items, unless they tie or are incomplete and a side is stated."""
+        rated = "left" if self.left_excess > 0 else "right" if self.left_excess < 0 else ""
+        return (rated or self.stated) if self.complete else (self.stated or rated)
+
+
+def _earliest_side(exams: list[_Exam]) -> str:
+    telling = [exam for exam in exams if not isnan(exam.left_excess)] or [
+        exam for exam in exams if exam.stated
+    ]
+    earliest = min((exam.time for exam in telling if not isnan(exam.time)), default=0)
     # A visit with no time may be the earliest, so it has to agree with the one that seems to be.
-    later = telling[TIME] > telling.groupby("subject")[TIME].transform("min")
-    first = telling[~later].groupby("subject")["side"]
-    agreed = first.first().where(first.nunique() == 1)
-    ever_stated = stated.groupby(visits["subject"]).first().reindex(agreed.index)
-    return agreed.mask(agreed == "tie", ever_stated)
+    sides = {exam.side for exam in telling if not exam.time > earliest}
+    if len(sides) != 1:
+        return ""
+    return sides.pop() or next((exam.stated for exam in exams if exam.stated), "")
 
 
 def _check_durations(scanned: pd.DataFrame, where: str) -> None:

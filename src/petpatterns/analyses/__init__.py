@@ -1,1 +1,0 @@
-"""From a cohort to each analysis's results, as plain data: no files and no figures."""

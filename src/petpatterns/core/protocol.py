@@ -1,0 +1,19 @@
+"""What the analyses need to know of a study, apart from its cohort."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: Literal["recommended", "paper"]
+    sides: Literal["clinical", "image", "anatomical"]
+    seed: int
+    duration_rate: float  # per year, in adjusted duration
+    measures: dict[str, str]  # each of the study's tracers → ratio, sbr, bpnd or as-is
+    presynaptic: tuple[str, ...]  # the tracers known to be presynaptic
+    postsynaptic: tuple[str, ...]  # the tracers known not to be
+
+    @property
+    def paper(self) -> bool:
+        return self.name == "paper"

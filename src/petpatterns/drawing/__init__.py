@@ -1,0 +1,1 @@
+"""What the sections of the report share: sheets, colours, maps, surfaces and wording."""

@@ -1,0 +1,52 @@
+"""All that the study file, the pipeline and the page know of a method."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from petpatterns.core.matrix import Cohort, VoxelMatrix
+from petpatterns.core.protocol import Protocol
+from petpatterns.core.template import Template
+from petpatterns.drawing.parts import Section
+from petpatterns.methods.result import Description, Result
+from petpatterns.methods.settings import AnalysisSettings
+
+R = TypeVar("R", bound=Result)
+Tables = dict[str, pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """How one analysis is asked for, fitted, stored, and applied to new scans."""
+
+    settings: type[AnalysisSettings]
+    result: type[Result]
+    fit: Callable[[Any, VoxelMatrix, Protocol], Result]
+    defaults: Callable[[Cohort, Protocol], Iterable[AnalysisSettings]] = lambda cohort, protocol: ()
+    model: type[Description] | None = None  # the base of `result` that model.npz holds
+    score: Callable[[Any, VoxelMatrix], pd.DataFrame] | None = None  # value, low, high and unusual
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A study's stored results, as a section of the report reads them."""
+
+    results: list[Result]
+    tables: Tables
+    template: Template
+    folders: dict[str, str]  # of each analysis, within the results folder
+    settings: dict[str, Any]  # the study file's
+
+
+@dataclass(frozen=True)
+class Method:
+    section: Callable[[Stored], Section | None]
+    fitting: Fitting | None = None
+    # Once every analysis is fitted: all the results, with what spans them filled in, and the study's tables.
+    summarise: Callable[[list[Result], Cohort, Protocol], tuple[list[Result], Tables]] | None = None
+
+
+def of_type(results: Sequence[Result], kind: type[R]) -> list[R]:
+    return [result for result in results if isinstance(result, kind)]

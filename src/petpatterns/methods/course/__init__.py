@@ -1,0 +1,10 @@
+"""Dynamic mode decomposition (DMD): the disease course as spatial modes with their own rates."""
+
+from petpatterns.methods.contract import Fitting, Method
+from petpatterns.methods.course.fit import fit, score
+from petpatterns.methods.course.lag import summarise
+from petpatterns.methods.course.result import DMDModel, DMDResult
+from petpatterns.methods.course.section import section
+from petpatterns.methods.course.settings import DMDSettings, defaults
+
+METHOD = Method(section, Fitting(DMDSettings, DMDResult, fit, defaults, DMDModel, score), summarise)

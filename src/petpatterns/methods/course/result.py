@@ -1,0 +1,59 @@
+"""What a `[[dmd]]` analysis stores. docs/analysis-files.md explains each field."""
+
+import numpy as np
+import pandas as pd
+
+from petpatterns.methods.course.settings import DMDSettings
+from petpatterns.methods.result import Description, Interval, Number, Record, Result
+
+
+class DMDTables(Record):
+    modes: pd.DataFrame
+    scans: pd.DataFrame
+    robustness: pd.DataFrame
+    regional_means: pd.DataFrame
+    mode_means: pd.DataFrame
+    curves: pd.DataFrame
+    correlations: pd.DataFrame
+    exponential_fits: pd.DataFrame | None = None
+    slow_mode_draws: pd.DataFrame | None = None
+    ranks: pd.DataFrame | None = None
+    eigenvalues: pd.DataFrame | None = None
+
+
+class DMDMaps(Record):
+    modes: np.ndarray
+    course: np.ndarray
+    pca_loadings: np.ndarray
+    covariate_effects: np.ndarray | None = None
+
+
+class DMDModel(Description):
+    method: str
+    rank: int
+    rates: list[Number]
+    rate_intervals: list[Interval] | None
+    identified: list[bool]
+    amplitudes: list[Number]
+    amplitude_year: float
+
+
+class DMDResult(DMDModel, Result):
+    settings: DMDSettings
+    notes: list[str]
+    mode_means: list[Number]
+    variance_explained: Number
+    covariate_effects: dict[str, Number]
+    course_years: list[float]
+    snapshot_years: list[float] = []
+    rate_sds: list[Number] = []
+    amplitude_sds: list[Number] = []
+    lag: dict[str, Number] = {}
+    modes: list[list[float]]
+    tables: DMDTables
+    maps: DMDMaps
+
+    def same_scans(self, other: "DMDResult") -> bool:
+        """Whether both were asked for the same people, adjusted alike."""
+        keys = ("tracer", "subgroup", "covariates")
+        return all(getattr(self.settings, key) == getattr(other.settings, key) for key in keys)

@@ -1,0 +1,172 @@
+"""The report's section on the disease course."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from petpatterns.drawing import wording
+from petpatterns.drawing.parts import Entry, Figure, Item, Link, Question, Section, Table, Widget
+from petpatterns.drawing.wording import capital, known, number
+from petpatterns.methods import describe
+from petpatterns.methods.contract import Stored, of_type
+from petpatterns.methods.course import figures, findings
+from petpatterns.methods.course.player import players
+from petpatterns.methods.course.result import DMDResult
+
+_INTRODUCTION = (
+    "Dynamic mode decomposition (DMD) describes the scans as a few fixed patterns, the modes, each of which "
+    "changes exponentially with disease duration. The course is that of the cohort, not of any one patient. "
+    "Errors in the reported onset make a fast mode look slower than it is."
+)
+_CAPTION = (
+    "Maps are maximum-intensity projections. Curves give each mode's share of the regional mean, and dots "
+    "are scans. Bands are {}. The last panels repeat the fit without each year, and with durations moved "
+    "at random by up to a year."
+)
+
+
+def section(stored: Stored) -> Section | None:
+    if not (results := of_type(stored.results, DMDResult)):
+        return None
+    entries = [_entry(result, stored) for result in results]
+    items: list[Item] = [
+        Widget("course/player.html", partial(players, results, stored.template)),
+        overview(results),
+    ]
+    questions = [
+        Question("How fast does binding change with disease duration?", [one.finding for one in entries])
+    ]
+    if "lags" in stored.tables:
+        lags = stored.tables["lags"].to_dict("records")
+        joined = {(row["tracer"], row["region"]) for row in lags if row["source"] == "joined"}
+        told = [
+            row for row in lags if row["source"] == "joined" or (row["tracer"], row["region"]) not in joined
+        ]
+        questions.append(Question("How far apart are the sides?", list(map(findings.lag, told))))
+        items.append(_lag_table(lags, results[0].paper))
+    for label, group in describe.by_region(results).items():
+        by_side = {result.blocks[0].side: result for result in group if result.same_scans(group[0])}
+        if len(by_side) > 1:
+            caption = (
+                "Each mode's share of the regional mean over time, and their sum beside the scans' means."
+            )
+            drawing = figures.sides(list(by_side.values()))
+            items.append(Figure(f"figures/course-{label}.svg", drawing, caption, "tables/dmd.tsv"))
+    return Section(
+        "course", "Disease course", _INTRODUCTION, items, questions, entries, list(_methods_text(results))
+    )
+
+
+def _entry(result: DMDResult, stored: Stored) -> Entry:
+    title, folder = findings.title(result), stored.folders[result.name]
+    remarks = [
+        f"The regional mean changes by {number(effect, 2)} for each unit of {wording.variable(name)}."
+        for name, effect in result.covariate_effects.items()
+    ]
+    if result.settings.rank == "auto":
+        remarks.append(f"Held-out error chose {wording.counted(result.rank, 'mode')}.")
+    drawing = describe.drawing(result, title, figures.draw_course, stored.template)
+    figure = Figure(f"{folder}/course.svg", drawing, _CAPTION.format(figures.bands(result)))
+    tables = (
+        Table(*content, f"{folder}/{name}.tsv", paper=result.paper) for name, content in _tables(result)
+    )
+    return Entry(title, findings.finding(result, stored.template), [figure, *tables], remarks)
+
+
+def overview(results: list[DMDResult]) -> Table:
+    rows, paper = [], results[0].paper
+    for result in results:
+        link = Link(capital(describe.place(result)), result.name), describe.measure(result)
+        for row, mean in zip(result.tables.modes.to_dict("records"), result.mode_means, strict=True):
+            source, explained = (link, f"{result.variance_explained:.1%}") if row["mode"] == 1 else ("", "")
+            rate = _estimate(row, "rate", paper, 2) if row["identified"] else "not identified"
+            sizes = _estimate(row, "amplitude", paper), number(mean), f"{result.amplitude_year:g}"
+            rows.append([source, row["mode"], rate, *sizes, explained])
+    columns = ["Source", "Mode", "Rate a year", "Amplitude", "Regional mean", "At year", "Explained"]
+    note = (
+        f"Under each number, its {'SD over left-out years' if paper else '95% interval'}. An amplitude "
+        "grows with the number of voxels, and a mode's regional mean does not. Explained is the share of "
+        "the sum of squares about zero."
+    )
+    return Table("The modes", columns, rows, "tables/dmd.tsv", note, paper)
+
+
+def _estimate(row: dict[str, Any], key: str, paper: bool, digits: int = 3) -> tuple[str, str]:
+    spread = wording.spread(row[f"{key}_low"], row[f"{key}_high"], row[f"{key}_sd"], paper, digits)
+    return number(row[key], digits), spread
+
+
+def _lag_table(lags: list[dict[str, Any]], paper: bool) -> Table:
+    rows = []
+    for row in lags:
+        years = number(row["years"], 2), wording.spread(row["low"], row["high"], row["sd"], paper, 2)
+        fit = "both sides joined" if row["source"] == "joined" else "each side alone"
+        source = capital(row["region"]), findings.lag_measure(row)
+        rows.append([source, fit, years if known(row["years"]) else "cannot be determined"])
+    note = "The time in which the slow mode falls from the better side's level to the worse side's, with its "
+    note += "SD." if paper else "95% interval."
+    title = "How far the better side lags the worse"
+    return Table(title, ["Source", "Fit", "Lag (years)"], rows, "tables/lags.tsv", note, paper)
+
+
+def _tables(result: DMDResult) -> Iterator[tuple[str, tuple[str, list[str], list[list[Any]]]]]:
+    """Each table's file, and its title, columns and rows."""
+    tables, named = result.tables, zip(result.blocks, describe.block_names(result), strict=True)
+    names = {(block.tracer, block.region, block.side): capital(name) for block, name in named}
+
+    def records(table: pd.DataFrame | None) -> list[dict[str, Any]]:
+        rows = [] if table is None else table.to_dict("records")
+        return [row | {"block": names[row["tracer"], row["region"], row["side"]]} for row in rows]
+
+    r = {(row["block"], row["series"]): f"{row['r']:.2f}" for row in records(tables.correlations)}
+    rows = [
+        [block, mode, _estimate(row, "mean", result.paper), r[block, f"mode{mode}"], r[block, "sum"]]
+        for row in records(tables.mode_means)
+        for block, mode in [(row["block"], row["mode"])]
+        if result.identified[mode - 1]
+    ]
+    columns = ["Block", "Mode", f"Mean at year {result.amplitude_year:g}", "r, this mode", "r, all modes"]
+    yield "correlations", ("Each mode's size, and its correlation with the regional mean", columns, rows)
+
+    rows = []
+    for row in records(tables.exponential_fits):
+        rates = wording.listed(number(row[key], 2) for key in ("rate1", "rate2") if known(row.get(key)))
+        rows.append(
+            [row["block"], row["series"].replace("_", " "), f"{row['aic']:.1f}".replace("-", "−"), rates]
+        )
+    title = "Exponentials through the regional mean, for comparison (a lower AIC is better)"
+    yield "exponential_fits", (title, ["Block", "Fit", "AIC", "Rates a year, untested"], rows)
+    if tables.ranks is not None:
+        rows = [[rank, number(error, 4)] for rank, error in tables.ranks.itertuples(index=False)]
+        yield "ranks", ("The choice of rank", ["Modes", "Held-out negative log-likelihood"], rows)
+    if tables.eigenvalues is not None:
+        rows = [
+            [number(real), number(imaginary), "kept" if kept else "dropped as noise"]
+            for real, imaginary, kept in tables.eigenvalues.itertuples(index=False)
+        ]
+        yield "eigenvalues", ("Eigenvalues", ["Real", "Imaginary", "Mode"], rows)
+
+
+def _methods_text(results: list[DMDResult]) -> Iterator[str]:
+    ranks = describe.either(result.rank for result in results)
+    yield (
+        "The course over disease duration was modelled as a sum of spatial modes with exponential rates "
+        f"(rank {ranks}),"
+    )
+    if results[0].paper:
+        yield (
+            "by exact dynamic mode decomposition of one average image for each whole year, as published [2]."
+        )
+        yield "Spreads came from leaving out one year at a time, and are optimistic."
+        return
+    yield (
+        "by optimised dynamic mode decomposition of every scan at its own duration, with the slowest rate "
+        "then"
+    )
+    yield "refitted to the regional mean."
+    if counts := describe.either(
+        result.settings.n_bootstrap for result in results if result.settings.n_bootstrap
+    ):
+        yield f"Intervals came from {counts} bootstrap resamples of the subjects."

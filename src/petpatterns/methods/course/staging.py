@@ -1,0 +1,71 @@
+"""A scan's place on a fitted disease course."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from petpatterns.core.image import Array
+from petpatterns.methods.course.cohort_dmd import expected_sizes, size_trend
+from petpatterns.methods.course.modes import Course
+from petpatterns.numerics.svd import singular_axes
+
+GRID_STEPS = 500
+
+
+class Placement(NamedTuple):
+    """The course in a few dimensions, in which the cohort's scatter about it is white."""
+
+    axes: Array  # dimensions × voxels
+    years: Array  # a grid
+    course: Array  # grid × dimensions
+    sizes: Array  # grid: the scatter is in proportion to these
+    effects: Array  # covariates × dimensions, at size 1
+    covariate_means: Array
+    prior: Array  # grid: the log density of a smooth curve through the cohort's durations
+    freedom: Array
+
+    def place(self, voxels: Array, covariates: Array) -> Array:
+        """Rows × (the nearest year on the course, and the low and high ends of a 95% interval)."""
+        points = voxels @ self.axes.T
+        misses = (points[:, None] - self.course) / self.sizes[:, None]
+        misses -= ((covariates - self.covariate_means) @ self.effects)[:, None]
+        distances = (misses**2).sum(axis=2)
+        nearest = self.years[distances.argmin(axis=1)]
+        density = self.prior - len(self.axes) * np.log(self.sizes)
+        density = density - (self.freedom + len(self.axes)) / 2 * np.log1p(distances / self.freedom)
+        mass = np.exp(density - density.max(axis=1, keepdims=True)).cumsum(axis=1)
+        low, high = (self.years[(mass >= share * mass[:, -1:]).argmax(axis=1)] for share in (0.025, 0.975))
+        return np.column_stack([nearest, np.minimum(low, nearest), np.maximum(high, nearest)])
+
+
+def placement(
+    course: Course, voxels: Array, years: Array, covariates: Array, effects: Array, n_subjects: int
+) -> Placement:
+    trend = size_trend(voxels, years)
+    sizes = expected_sizes(trend, years)[:, None]
+    axes = singular_axes(voxels / sizes, int(np.clip(n_subjects // 5, 1, 5)))[0]
+    projected = Course(course.rates, course.images @ axes.T, course.origin)
+    means = covariates.mean(axis=0)
+    misses = (voxels @ axes.T - projected.at(years)) / sizes - (covariates - means) @ effects @ axes.T
+
+    # A new scan misses by more than those that the course was fitted to.
+    used = len(course.rates) + len(means)
+    freedom = max(n_subjects - used - len(axes), 2)
+    scatter = misses.T @ misses / len(misses) * (n_subjects + used) / freedom
+    scatter += 1e-9 * np.mean((voxels @ axes.T) ** 2) * np.eye(len(axes))
+    whitener = np.linalg.inv(np.linalg.cholesky(scatter))
+
+    grid = np.linspace(0, 5 * np.ceil(1.25 * years.max() / 5), GRID_STEPS + 1)
+    seen = np.clip(grid, np.floor(years.min()), np.ceil(years.max()))
+    centre, variance = years.mean() + 0.5, 1.5 * years.var()  # a gamma density, wider than the cohort's
+    prior = (centre**2 / variance - 1) * np.log(grid + 0.5) - grid * centre / variance
+    return Placement(
+        axes=whitener @ axes,
+        years=grid,
+        course=projected.at(grid) @ whitener.T,
+        sizes=expected_sizes(trend, seen),
+        effects=effects @ axes.T @ whitener.T,
+        covariate_means=means,
+        prior=prior,
+        freedom=np.array(float(freedom)),
+    )

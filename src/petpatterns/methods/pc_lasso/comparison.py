@@ -1,0 +1,300 @@
+"""Do patterns predict an outcome better than a constant, or than the region's mean?"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.image import Array
+from petpatterns.methods.pc_lasso.decompositions import decomposer, model_input, screener
+from petpatterns.methods.pc_lasso.penalised import PENALTIES, Fit, fit, predictions
+from petpatterns.methods.pc_lasso.regression import Model, Problem, fit_model, nested, refit
+from petpatterns.methods.pc_lasso.roc import HeldOutScores
+from petpatterns.methods.pc_lasso.terms import Terms
+from petpatterns.numerics import arguments, resampling
+from petpatterns.numerics.resampling import Splits
+
+MIN_SUBJECTS = 10
+MIN_IN_CLASS = 4
+N_RESAMPLES = 1000
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each dictionary is keyed by model: constant, mean, pc_lasso and, if there are any, features.
+
+    For two classes, predictions are probabilities and the errors are Brier scores.
+    """
+
+    mse_test: dict[str, float]
+    mse_all: dict[str, float]  # of the fit to everyone, on everyone
+    p_vs_constant: float | None
+    p_vs_mean: float | None
+    mse_intervals: dict[str, Array]  # 95%; recommended protocol only
+    ratio_intervals: dict[str, Array]  # of PC-LASSO's error over each baseline's; likewise
+    auc: dict[str, float]  # two classes only
+    auc_intervals: dict[str, Array]
+    roc: dict[str, Array]  # (false, true positive rate) × thresholds
+    split_errors: dict[str, Array]
+    held_out: dict[str, Array]  # each row's mean prediction while it was held out
+    fitted: dict[str, Array]  # each row's prediction by the fit to everyone
+    splits: Splits
+    problem: Problem
+    model: Model
+
+    @property
+    def beats_constant(self) -> bool | None:
+        """The report's verdict before Holm's adjustment, or None if there was no test."""
+        return self._beats("constant", self.p_vs_constant)
+
+    @property
+    def beats_mean(self) -> bool | None:
+        """Likewise, against the regional mean."""
+        return self._beats("mean", self.p_vs_mean)
+
+    def _beats(self, baseline: str, p_value: float | None) -> bool | None:
+        if p_value is None:
+            return None
+        return p_value <= LEVEL and self.mse_test["pc_lasso"] < self.mse_test[baseline]
+
+    def __repr__(self) -> str:
+        shown = ("mse_test", "p_vs_constant", "p_vs_mean", *(["auc"] if self.auc else []))
+        return f"Comparison({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
+
+
+def compare_models(
+    X: Any,
+    y: Any,
+    covariates: Any = None,
+    groups: Any = None,
+    protocol: str = "recommended",
+    n_permutations: int = 1000,
+    random_state: int | None = 0,
+    *,
+    n_components: int = 5,
+    decomposition: Any = "pca",
+    penalty: str = "lasso",
+    blocks: Sequence[int] | None = None,
+    features: Any = None,
+    hold_out: Any = None,
+    classify: bool | None = None,
+) -> Comparison:
+    """Validate PC-LASSO and its baselines on the same splits.
+
+    Parameters
+    ----------
+    X : array of shape (scans, voxels)
+    y : array of shape (scans,)
+        Numbers, or two classes.
+    covariates : array of shape (scans, columns), optional
+        Numbers that enter the model and its baselines.
+    groups : array of shape (scans,), optional
+        Each scan's subject, whose scans then stay together.
+    protocol : {"recommended", "paper"}
+        The published procedure is optimistic, and has no tests.
+    n_permutations : int
+        For each test. 0 skips the tests.
+    random_state : int or None
+    n_components : int
+    decomposition : {"pca", "sparse_pca", "nmf", "ssm"} or an unsupervised scikit-learn transformer
+    penalty : {"lasso", "elastic_net", "ridge"}
+    blocks : sequence of int, optional
+        The number of voxels in each tracer, region or side that a row joins.
+    features : array of shape (scans, columns), optional
+        They make a further baseline.
+    hold_out : array of shape (scans,), optional
+        Each scan's site. Sites are then held out one at a time.
+    classify : bool, optional
+        By default, whether `y` is text, booleans or 0 and 1. The class that sorts last is positive.
+
+    Returns
+    -------
+    Comparison
+        With `mse_test` by model, `p_vs_mean`, `p_vs_constant`, `beats_mean` and `beats_constant`.
+
+    Examples
+    --------
+    >>> matrix = load("results").matrix("DTBZ", "putamen", "better")
+    >>> sorted(compare_models(matrix.values, matrix.rows["duration"], n_permutations=99).mse_test)
+    ['constant', 'mean', 'pc_lasso']
+    """
+    arguments.require_choice(protocol, ("recommended", "paper"), "protocol")
+    arguments.require_choice(penalty, PENALTIES, "penalty")
+    arguments.require_count(n_permutations, 0, "n_permutations")
+    arguments.require_count(n_components, 1, "n_components")
+    voxels = arguments.voxel_rows(X)
+    n_rows = len(voxels)
+    subjects = arguments.codes(groups, "groups", n_rows)
+    covariates = arguments.columns(covariates, "covariates", n_rows)
+    arguments.require_subjects(subjects, MIN_SUBJECTS + covariates.shape[1], "this comparison of models")
+    outcome, classify = _outcome(y, classify, subjects)
+    parts = _block_slices(blocks, voxels.shape[1])
+    values = model_input(voxels, decomposition, parts)
+    decompose = decomposer(decomposition, values, parts, n_components)
+    problem = Problem(values, outcome, subjects, covariates, decompose, penalty, classify)
+    if Terms.unpenalised(problem.everyone(), covariates).sets.residuals(outcome[:, None]).var() < (
+        1e-16 * outcome.var()
+    ):
+        raise InputError("The covariates give the outcome exactly, so there is nothing left to predict.")
+
+    rng = np.random.default_rng(random_state)
+    paper = protocol == "paper"
+    sites = np.zeros(n_rows, int) if hold_out is None else arguments.codes(hold_out, "sites", n_rows)
+    splits = _splits(subjects, None if hold_out is None else sites, paper, rng)
+    problems = {"pc_lasso": problem}
+    if features is not None:
+        screen = screener(arguments.columns(features, "features", n_rows), outcome)
+        problems["features"] = replace(problem, decompose=screen, penalty="lasso")
+    if paper:
+        problems["pc_lasso"] = problem = problem.as_published()
+    means = np.column_stack([voxels[:, part].mean(axis=1) for part in parts])
+    baselines = {"constant": problem.covariates, "mean": np.hstack([problem.covariates, means])}
+
+    learners = {name: _unpenalised(problem, splits, columns) for name, columns in baselines.items()}
+    models = {}
+    for name, task in problems.items():
+        models[name], learners[name] = _penalised(task, splits, paper, rng)
+    trials = {name: _Trial(learner, problem, splits) for name, learner in learners.items()}
+
+    # Resampling held-out errors, a subject's copies are all on the test side of the same splits.
+    copies = resampling.bootstrap(subjects, N_RESAMPLES, rng)
+    draws = {name: trial.error(copies) for name, trial in trials.items() if not paper}
+    ratios = {
+        name: draws["pc_lasso"] / np.maximum(draws[name], 1e-300) for name in draws if name != "pc_lasso"
+    }
+    scores = {
+        name: HeldOutScores(trial.predictor, outcome, *splits) for name, trial in trials.items() if classify
+    }
+    with_both = copies[(copies @ outcome > 0) & (copies @ (1 - outcome) > 0)]
+    p_values = {
+        name: _p_value(problem, splits, sites, learners["pc_lasso"], learners[name], n_permutations, rng)
+        for name in baselines
+        if n_permutations and not paper
+    }
+    return Comparison(
+        mse_test={name: float(trial.error(np.ones(n_rows))) for name, trial in trials.items()},
+        mse_all={name: float(np.mean((trial.fitted - outcome) ** 2)) for name, trial in trials.items()},
+        p_vs_constant=p_values.get("constant"),
+        p_vs_mean=p_values.get("mean"),
+        mse_intervals={name: resampling.error_interval(own, subjects) for name, own in draws.items()},
+        ratio_intervals={name: resampling.error_interval(own, subjects) for name, own in ratios.items()},
+        auc={name: own.area(np.ones(n_rows)) for name, own in scores.items()},
+        auc_intervals={
+            name: resampling.interval(np.array([*map(own.area, with_both)])) for name, own in scores.items()
+        },
+        roc={name: own.curve(np.ones(n_rows)) for name, own in scores.items()},
+        split_errors={
+            name: trial.losses.sum(axis=1) / splits.test.sum(axis=1) for name, trial in trials.items()
+        },
+        held_out={name: trial.held_out for name, trial in trials.items()},
+        fitted={name: trial.fitted for name, trial in trials.items()},
+        splits=splits,
+        problem=problem,
+        model=models["pc_lasso"],
+    )
+
+
+class _Learner(NamedTuple):
+    fit: Callable[[Array], Fit]  # takes rows × outcomes to every split's fits
+    predictor: Array  # of the fit to everyone
+
+
+class _Trial:
+    """How one learner fares on the real outcome."""
+
+    def __init__(self, learner: _Learner, problem: Problem, splits: Splits) -> None:
+        self.predictor = learner.fit(problem.outcome[:, None]).predictor[:, :, 0]
+        self.fitted = predictions(learner.predictor, problem.classify)
+        predicted, self._tested = predictions(self.predictor, problem.classify), splits.test.sum(axis=0)
+        self.losses = splits.test * (predicted - problem.outcome) ** 2
+        self.held_out = (splits.test * predicted).sum(axis=0) / self._tested
+
+    def error(self, copies: Array) -> Array:
+        """The held-out error, with each row counted so many times."""
+        return copies @ self.losses.sum(axis=0) / (copies @ self._tested)
+
+
+def _unpenalised(problem: Problem, splits: Splits, columns: Array) -> _Learner:
+    def learner(counts: Array) -> Callable[[Array], Fit]:
+        terms = Terms.unpenalised(counts, columns)
+        return lambda outcomes: fit(terms, outcomes, np.zeros(1), np.zeros(1), problem.classify)
+
+    return _Learner(
+        learner(splits.train), learner(problem.everyone())(problem.outcome[:, None]).predictor[0, :, 0]
+    )
+
+
+def _penalised(problem: Problem, splits: Splits, paper: bool, rng: Generator) -> tuple[Model, _Learner]:
+    trained = problem.terms(splits.train)[0]
+    model = fit_model(problem, trained, splits.test)
+    if paper:  # the splits that chose λ also report the error
+        return model, _Learner(lambda _: refit(problem, model, trained), model.predictor)
+    return model, _Learner(nested(problem, splits, trained, rng), model.predictor)
+
+
+def _p_value(
+    problem: Problem,
+    splits: Splits,
+    sites: Array,
+    model: _Learner,
+    baseline: _Learner,
+    count: int,
+    rng: Generator,
+) -> float:
+    """How often outcomes that hold only the baseline give as low a ratio of test errors."""
+    draw = resampling.null_classes if problem.classify else resampling.null_outcomes
+    nulls = draw(problem.outcome, baseline.predictor, problem.subjects, sites, count, rng)
+    outcomes = np.column_stack([problem.outcome, nulls])
+    split, row = np.nonzero(splits.test)
+
+    def errors(learner: _Learner, batch: Array) -> Array:
+        guesses = predictions(learner.fit(batch).predictor[split, row], problem.classify)
+        return np.maximum(((guesses - batch[row]) ** 2).sum(axis=0), 1e-300)
+
+    width = np.clip(2**21 // splits.test.size, 1, 128)  # bounds the memory
+    batches = np.split(outcomes, range(width, count + 1, width), axis=1)
+    ratios = np.concatenate([errors(model, batch) / errors(baseline, batch) for batch in batches])
+    return float(np.mean(ratios <= ratios[0] * (1 + 1e-6)))
+
+
+def _splits(subjects: Array, sites: Array | None, paper: bool, rng: Generator) -> Splits:
+    if sites is not None:
+        splits = resampling.one_site_out(sites, subjects)
+        for train in splits.train:
+            arguments.require_subjects(subjects[train > 0], 8, "training with one site held out")
+        return splits
+    if paper:
+        return resampling.random_holdouts(subjects, 500, 0.3, rng)
+    return resampling.repeated_folds(subjects, 10, rng)
+
+
+def _outcome(y: Any, classify: bool | None, subjects: Array) -> tuple[Array, bool]:
+    labels = np.asarray(y)
+    if labels.size and all(isinstance(label, str) for label in labels.flat):
+        names, labels = np.unique(labels, return_inverse=True)
+        if len(names) != 2:
+            raise InputError(
+                f"An outcome in text needs two classes, not {len(names)}: {', '.join(names[:5])}."
+            )
+    outcome = arguments.varying(labels, "outcome", len(subjects))
+    if classify is None:
+        classify = bool(np.isin(outcome, (0, 1)).all())
+    if classify:
+        if len(np.unique(outcome)) != 2:
+            raise InputError(f"Classifying needs two classes, and the outcome has {len(np.unique(outcome))}.")
+        outcome = (outcome == outcome.max()).astype(float)
+        for members in (outcome == 0, outcome == 1):
+            arguments.require_subjects(subjects[members], MIN_IN_CLASS, "each class")
+    return outcome, classify
+
+
+def _block_slices(sizes: Sequence[int] | None, n_voxels: int) -> list[slice]:
+    sizes = [n_voxels] if sizes is None else list(sizes)
+    if sum(sizes) != n_voxels or min(sizes) < 1:
+        raise InputError(f"The blocks' sizes {sizes} must be positive and add up to the {n_voxels} voxels.")
+    return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]))]

@@ -1,0 +1,111 @@
+"""The ways to turn voxels into a few scores, each fitted within every training set."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.image import Array
+from petpatterns.methods.pc_lasso.gram_pca import GramPCA, Patterns
+from petpatterns.methods.pc_lasso.terms import Terms, TrainingSets
+from petpatterns.numerics.arguments import require_choice
+from petpatterns.numerics.svd import block_scales, singular_axes
+
+Decomposition: TypeAlias = Callable[[TrainingSets], Patterns]
+
+SPARSITY = 0.3  # a voxel stays in a sparse pattern if it loads at least this share of the strongest
+SCREENED_FEATURES = 10
+
+
+def model_input(voxels: Array, decomposition: Any, blocks: Sequence[slice]) -> Array:
+    """What the estimator multiplies: the voxels, or for `ssm` their logs less each scan's mean log."""
+    if decomposition != "ssm":
+        return voxels
+    if voxels.min() <= 0:
+        raise InputError(
+            f"The decomposition 'ssm' takes logarithms, and a voxel holds {voxels.min():.3g}. "
+            "Use a measure that stays positive, such as the ratio, or use 'pca'."
+        )
+    logs = np.log(voxels)
+    for block in blocks:
+        logs[:, block] -= logs[:, block].mean(axis=1, keepdims=True)
+    return logs
+
+
+def decomposer(kind: Any, values: Array, blocks: Sequence[slice], n_components: int) -> Decomposition:
+    """`kind` is a name or a scikit-learn transformer; `values` come from `model_input`."""
+    if isinstance(kind, str):
+        require_choice(kind, ("pca", "ssm", *_FILTERS), "decomposition")
+    elif not (hasattr(kind, "fit") and hasattr(kind, "transform")):
+        raise InputError(f"The decomposition must be a name or a scikit-learn transformer, not {kind!r}.")
+    if kind in ("pca", "ssm"):
+        return GramPCA(values, blocks, n_components)
+
+    def training_rows(weights: Array) -> tuple[Array, Array]:
+        rows = np.repeat(values, np.rint(weights / weights[weights > 0].min()).astype(int), axis=0)
+        scales = block_scales(rows, blocks)
+        return rows * scales, scales
+
+    def linear(sets: TrainingSets) -> Patterns:
+        def filters(index: int) -> Array:
+            rows, scales = training_rows(sets.weights[index])
+            found = _FILTERS[kind](rows, min(n_components, len(rows))) * scales[:, None]
+            return np.pad(found, ((0, 0), (0, n_components - found.shape[1])))
+
+        return Patterns(np.array([values @ filters(index) for index in range(len(sets.weights))]), filters)
+
+    def transformed(sets: TrainingSets) -> Patterns:
+        from sklearn.base import clone
+
+        scores = []
+        for rows, scales in map(training_rows, sets.weights):
+            try:
+                transformer = clone(kind).fit(rows)
+            except (TypeError, ValueError) as error:  # the permutation tests reuse the patterns
+                raise InputError(f"{kind!r} must be unsupervised, and fit to scans alone: {error}") from error
+            scores.append(np.asarray(transformer.transform(values * scales)))
+        width = min(part.shape[1] for part in scores)  # a transformer may keep more in a larger set
+        return Patterns(np.array([part[:, :width] for part in scores]), None)
+
+    return linear if isinstance(kind, str) else transformed
+
+
+def screener(features: Array, outcome: Array) -> Decomposition:
+    """The few of a user's features that correlate most with the outcome, within each set."""
+
+    def strongest(weights: Array, basis: Array) -> Array:
+        terms = Terms.of(TrainingSets(weights[None], basis[None]), features)
+        return features[:, np.argsort(-np.abs(terms.projector[0] @ outcome))[:SCREENED_FEATURES]]
+
+    return lambda sets: Patterns(np.array(list(map(strongest, sets.weights, sets.basis))), None)
+
+
+def _sparse_filters(rows: Array, count: int) -> Array:
+    """Soft-thresholded power iteration, a pattern at a time: far quicker than a LASSO for each voxel."""
+    left = rows - rows.mean(axis=0)
+    loadings = singular_axes(left, count)[0]
+    for loading in loadings:
+        for _ in range(10):
+            dense = left @ loading @ left
+            limit = SPARSITY * np.abs(dense).max()
+            loading[:] = dense - np.clip(dense, -limit, limit)
+            loading /= np.linalg.norm(loading)
+        score = left @ loading
+        left -= np.outer(score, score @ left / (score @ score))
+    return loadings.T
+
+
+def _nmf_filters(rows: Array, count: int) -> Array:
+    """Scores are least-squares weights of the non-negative parts, so that they stay linear in the voxels."""
+    from sklearn.decomposition import NMF
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the parts' span settles long before they do
+        model = NMF(min(count, rows.shape[1]), init="nndsvda", max_iter=100, random_state=0)
+        return np.linalg.pinv(model.fit(np.maximum(rows, 0)).components_)
+
+
+_FILTERS = {"sparse_pca": _sparse_filters, "nmf": _nmf_filters}

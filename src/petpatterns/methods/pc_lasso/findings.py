@@ -1,0 +1,99 @@
+"""What a model found, in words."""
+
+from petpatterns.core.image import Array
+from petpatterns.core.template import Template
+from petpatterns.drawing import wording
+from petpatterns.drawing.parts import Finding
+from petpatterns.drawing.wording import bracket, number, span
+from petpatterns.methods import describe
+from petpatterns.methods.pc_lasso.result import PCLassoResult
+
+DECOMPOSITIONS = {"pca": "PC", "sparse_pca": "sparse PC", "nmf": "NMF", "ssm": "SSM"}
+PENALTIES = {"lasso": "LASSO", "elastic_net": "elastic net", "ridge": "ridge"}
+_ONE_SIGNED = 0.6  # the weights' sum over that of their sizes
+
+
+def outcome(result: PCLassoResult, unit: bool = False) -> str:
+    name, later = wording.variable(result.outcome, unit), result.follow_up
+    if result.classes:
+        name += f" ({result.classes[1]} or {result.classes[0]})"
+    if later == "yearly_change":
+        return f"yearly change in {name}"
+    return f"{name} at {'the last visit' if later == 'last' else later}" if later else name
+
+
+def title(result: PCLassoResult) -> str:
+    return f"{wording.capital(outcome(result))} from {describe.source(result)}"
+
+
+def model_names(result: PCLassoResult) -> dict[str, str]:
+    """In the order shown: the baselines, then the patterns."""
+    names = {
+        "constant": "covariates alone" if result.covariates and not result.paper else "constant",
+        "mean": "regional mean",
+        "features": "own features",
+        "pc_lasso": f"{DECOMPOSITIONS[result.decomposition]}-{PENALTIES[result.penalty]}",
+    }
+    return {key: name for key, name in names.items() if key in result.mse_test}
+
+
+def error_name(result: PCLassoResult) -> str:
+    return "Brier score" if result.classes else "mean squared error"
+
+
+def verdict(result: PCLassoResult) -> str:
+    if result.p_value("mean") is None:
+        return "not tested"
+    if result.beats("mean"):
+        return "better than both" if result.beats("constant") else "better than the mean only"
+    constant = "covariates" if result.covariates else "constant"
+    return f"better than the {constant} only" if result.beats("constant") else "not shown to be better"
+
+
+def tally(results: list[PCLassoResult]) -> str:
+    if len(tested := [result for result in results if result.p_value("mean")]) < 2:
+        return ""
+    mean, constant = (sum(bool(result.beats(key)) for result in tested) for key in ("mean", "constant"))
+    return (
+        f"Of {len(tested)} models tested, {mean} predicted better than the regional mean, and "
+        f"{constant} better than using no image. These p-values are adjusted for their number (Holm)."
+    )
+
+
+def finding(result: PCLassoResult, template: Template) -> Finding:
+    names, errors, against = model_names(result), result.mse_test, []
+    for key in reversed(list(names)[:-1]):
+        test = f" ({wording.p_clause(p)})" if (p := result.p_value(key)) else ""
+        against.append(f"{number(errors[key])} for the {names[key]}{test}")
+    interval = bracket(span(*result.mse_intervals.get("pc_lasso", (None, None))))
+    sentences = [
+        f"The held-out {error_name(result)} of {names['pc_lasso']} was "
+        f"{number(errors['pc_lasso'])}{interval}, against {wording.listed(against)}."
+    ]
+    if auc := result.auc:
+        interval = "" if result.paper else bracket(span(*result.auc_intervals["pc_lasso"], 2))
+        sentences.append(f"Its AUC was {auc['pc_lasso']:.2f}{interval}, and the mean's {auc['mean']:.2f}.")
+    if not (weights := result.maps.estimator[0]).any():
+        sentences.append("The final model keeps no pattern.")
+    elif result.p_value("mean") is None or result.beats("constant") or result.beats("mean"):
+        sentences.append(_weights(result, template, weights))
+    return describe.finding(result, title(result), _headline(result, f"the {names['constant']}"), sentences)
+
+
+def _headline(result: PCLassoResult, constant: str) -> str:
+    if result.p_value("mean") is None:
+        return "held-out errors, with no test against the baselines"
+    if result.beats("mean"):
+        doubt = "" if result.beats("constant") else f", but were not shown to beat {constant}"
+        return f"patterns beat the regional mean{doubt}"
+    if result.beats("constant"):
+        return f"patterns beat {constant}, but were not shown to beat the regional mean"
+    return "patterns were not shown to beat either baseline"
+
+
+def _weights(result: PCLassoResult, template: Template, weights: Array) -> str:
+    balance = weights.sum() / abs(weights).sum()
+    if abs(balance) < _ONE_SIGNED:
+        return f"Its weights have both signs, and are {describe.gradient(result, template, weights)}."
+    where = describe.gradient(result, template, weights * balance, "most of all")
+    return f"{'More' if balance > 0 else 'Less'} binding raises the prediction, {where}."

@@ -1,0 +1,259 @@
+"""A `[[pc_lasso]]` analysis, and its use on new scans."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from scipy.special import expit, stdtrit
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.image import Array
+from petpatterns.core.matrix import VoxelMatrix
+from petpatterns.core.names import column_key
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods.covariates import coding_of, encoded
+from petpatterns.methods.pc_lasso.comparison import Comparison, compare_models
+from petpatterns.methods.pc_lasso.decompositions import model_input
+from petpatterns.methods.pc_lasso.regression import least_squares_p_values, refit, stability
+from petpatterns.methods.pc_lasso.result import PCLassoMaps, PCLassoModel, PCLassoResult, PCLassoTables
+from petpatterns.methods.pc_lasso.settings import PCLassoSettings
+from petpatterns.methods.result import described
+from petpatterns.methods.selection import OUTCOME
+from petpatterns.methods.subgroups import label
+from petpatterns.numerics import arguments
+from petpatterns.numerics.exponentials import fit_exponentials
+from petpatterns.numerics.novelty import UsualScans, usual_scans
+from petpatterns.numerics.resampling import interval
+
+STABILITY_RESAMPLES = 200
+
+
+def fit(settings: PCLassoSettings, matrix: VoxelMatrix, protocol: Protocol) -> PCLassoResult:
+    rows, paper = matrix.rows, protocol.paper
+    outcome, classes = _outcome(settings, rows)
+    coding = coding_of(rows, settings.covariates, settings.hold_out)
+    covariates = encoded(rows, coding)
+    comparison = _compare(settings, matrix, protocol, outcome, bool(classes), covariates)
+    problem, model = comparison.problem, comparison.model
+    assert model.coef is not None
+    rng = np.random.default_rng([protocol.seed, 1])
+    patterns = [f"PC{k + 1}" for k in range(settings.n_components)]
+    terms = [*patterns, *covariates] if paper else patterns
+
+    z = same_sign = None
+    if paper:
+        refits = refit(problem, model, problem.terms(comparison.splits.train)[0]).predictor[:, :, 0]
+    else:
+        stable = stability(problem, model, STABILITY_RESAMPLES, rng)
+        z = np.divide(stable.mean, stable.sd, out=np.zeros_like(stable.sd), where=stable.sd > 0)[None]
+        same_sign, refits = stable.same_sign[None], stable.predictors
+
+    # Whatever the voxels leave of the model's output is linear in the covariates.
+    plain = np.column_stack([np.ones(len(rows)), covariates])
+    offsets = np.linalg.lstsq(plain, model.predictor - problem.values @ model.coef)[0]
+    usual = usual_scans(matrix.values, matrix.slices, problem.subjects, rng)
+    fitted = {"coef": model.coef, "offsets": offsets, **usual.arrays()}
+    if classes:
+        spanned = np.linalg.lstsq(np.hstack([plain, usual.scores(matrix.values)]), refits.T)[0]
+        fitted["log_odds_covariance"] = np.cov(spanned)
+    else:
+        error = np.sqrt(comparison.mse_test["pc_lasso"])
+        fitted["half_width"] = np.array(stdtrit(problem.subjects.max(), 0.975) * error)
+
+    optional = _performance(comparison, paper) | {"lambda": model.lambdas[model.step]}
+    if settings.predicted == "adjusted_duration" and "duration" in rows and not settings.follow_up:
+        optional["duration_scale"] = _duration_scale(matrix, protocol.duration_rate)
+    shares = _block_shares(problem.values, model.coef, matrix)
+    return PCLassoResult(
+        **described(settings, matrix, protocol),
+        **optional,
+        outcome=settings.predicted,
+        follow_up=settings.follow_up,
+        classes=classes,
+        covariates=coding,
+        decomposition=settings.decomposition,
+        penalty=settings.penalty,
+        retained=[term for term, kept in zip(terms, model.coefficients != 0, strict=True) if kept],
+        block_shares=shares,
+        intercept=offsets[0],
+        covariate_coef=dict(zip(covariates, offsets[1:], strict=True)),
+        coef=model.coef,
+        tables=PCLassoTables(
+            predictions=_predictions(comparison, matrix, patterns),
+            errors=_errors(optional),
+            path=_path(comparison, terms),
+            coefficients=_coefficients(comparison, terms, refits, paper),
+            blocks=pd.DataFrame(block.origin for block in matrix.blocks).assign(share=shares),
+            roc=_roc(comparison) if classes else None,
+            sites=_sites(comparison, rows[column_key(settings.hold_out)]) if settings.hold_out else None,
+        ),
+        maps=PCLassoMaps(
+            estimator=model.coef[None],
+            loadings=model.loadings[: len(patterns)],
+            stability_z=z,
+            stability_sign=same_sign,
+        ),
+        fitted=fitted,
+    )
+
+
+def score(model: PCLassoModel, matrix: VoxelMatrix) -> pd.DataFrame:
+    """Each row's outcome, or its probability of the second class."""
+    voxels, usual = arguments.numbers(matrix.values, "voxels"), UsualScans.from_arrays(model.fitted)
+    plain = np.column_stack([np.ones(len(voxels)), encoded(matrix.rows, model.covariates)])
+    inputs = model_input(voxels, model.decomposition, matrix.slices)
+    output, ends = (
+        (inputs @ model.fitted["coef"] + plain @ model.fitted["offsets"])[:, None],
+        np.array([0, -1, 1]),
+    )
+    if model.classes:
+        place = np.hstack([plain, usual.scores(voxels)])
+        variance = (place @ model.fitted["log_odds_covariance"] * place).sum(axis=1, keepdims=True)
+        values = expit(output + ends * 1.96 * np.sqrt(np.maximum(variance, 0)))
+    else:
+        values = output + ends * model.fitted["half_width"]
+    return pd.DataFrame(values, columns=["value", "low", "high"]).assign(unusual=usual.unusual(voxels))
+
+
+def _duration_scale(matrix: VoxelMatrix, rate: float) -> dict[str, float]:
+    """The constants in adjusted duration = offset + factor × exp(−rate × duration), and the cohort's rate."""
+    years = matrix.rows["duration"].to_numpy(float)
+    factor, offset = np.linalg.lstsq(
+        np.vander(np.exp(-rate * years), 2), matrix.rows[OUTCOME].to_numpy(float)
+    )[0]
+    own = fit_exponentials(years, matrix.block_means(matrix.values)[:, 0], 1, offset=True)
+    return {"rate": rate, "offset": offset, "factor": factor, "cohort_rate": -own.rates[0]}
+
+
+def _sites(comparison: Comparison, sites: pd.Series) -> pd.DataFrame:
+    sizes = comparison.splits.test.sum(axis=1).astype(int)
+    return pd.DataFrame({"site": sites.map(label).unique(), "n_scans": sizes, **comparison.split_errors})
+
+
+def _outcome(settings: PCLassoSettings, rows: pd.DataFrame) -> tuple[Array, list[str] | None]:
+    """The outcome as numbers, and the names of its two classes if it has them, the positive one last."""
+    values = rows[OUTCOME]
+    if is_numeric_dtype(values):
+        continuous = "duration" in column_key(settings.outcome) or settings.follow_up == "yearly_change"
+        return values.to_numpy(float), ["0", "1"] if set(values) == {0, 1} and not continuous else None
+    classes = sorted(set(values), key=lambda name: (name != "control", name))
+    if len(classes) != 2:
+        shown = ", ".join(classes[:5]) + ", …" * (len(classes) > 5)
+        fix = "It needs to vary" if len(classes) == 1 else "Correct its cells, or choose two with `subgroup`"
+        raise InputError(
+            f"The outcome '{settings.outcome}' must hold numbers or two classes, not: {shown}. {fix}."
+        )
+    return (values == classes[1]).to_numpy(float), classes
+
+
+def _compare(
+    settings: PCLassoSettings,
+    matrix: VoxelMatrix,
+    protocol: Protocol,
+    outcome: Array,
+    classify: bool,
+    covariates: pd.DataFrame,
+) -> Comparison:
+    rows, site = matrix.rows, column_key(settings.hold_out or "")
+    others = [name for name in covariates if name.startswith(f"{site}=")]
+    if others and not protocol.paper:
+        # With a column for every site, the held-out one is treated as an average site, not as the first.
+        covariates = covariates.assign(**{"first site": 1 - covariates[others].sum(axis=1)})
+    features = encoded(rows, coding_of(rows, settings.feature_columns(rows)))
+    return compare_models(
+        matrix.values,
+        outcome,
+        covariates.to_numpy(),
+        rows["subject"],
+        protocol.name,
+        settings.n_permutations,
+        protocol.seed,
+        n_components=settings.n_components,
+        decomposition=settings.decomposition,
+        penalty=settings.penalty,
+        blocks=[block.stop - block.start for block in matrix.blocks],
+        features=features.to_numpy() if features.size else None,
+        hold_out=rows[site] if site else None,
+        classify=classify,
+    )
+
+
+def _performance(comparison: Comparison, paper: bool) -> dict[str, Any]:
+    summary: dict[str, Any] = {"mse_test": comparison.mse_test, "mse_all": comparison.mse_all}
+    if paper:
+        summary["mse_standard_errors"] = {
+            name: errors.std(ddof=1) / np.sqrt(len(errors))
+            for name, errors in comparison.split_errors.items()
+        }
+    else:
+        keys = ("mse_intervals", "ratio_intervals", "p_vs_constant", "p_vs_mean")
+        summary |= {key: getattr(comparison, key) for key in keys}
+        if comparison.p_vs_mean is not None:
+            summary |= {"beats_constant": comparison.beats_constant, "beats_mean": comparison.beats_mean}
+    if comparison.auc:
+        summary |= {"auc": comparison.auc, "auc_intervals": comparison.auc_intervals}
+    return summary
+
+
+def _block_shares(values: Array, coef: Array, matrix: VoxelMatrix) -> Array:
+    """Each block's covariance with the voxels' whole output, over that output's variance. They sum to 1."""
+    parts = np.array([values[:, part] @ coef[part] for part in matrix.slices])
+    parts -= parts.mean(axis=1, keepdims=True)
+    total = parts.sum(axis=0)
+    return parts @ total / (total @ total) if coef.any() else np.full(len(parts), np.nan)
+
+
+def _predictions(comparison: Comparison, matrix: VoxelMatrix, patterns: list[str]) -> pd.DataFrame:
+    return matrix.identities("group").assign(
+        actual=comparison.problem.outcome,
+        **{f"fitted_{name}": values for name, values in comparison.fitted.items()},
+        **{f"held_out_{name}": values for name, values in comparison.held_out.items()},
+        **dict(zip(patterns, comparison.model.terms.T, strict=False)),
+    )
+
+
+def _errors(summary: dict[str, Any]) -> pd.DataFrame:
+    table = pd.DataFrame({key: summary[key] for key in ("mse_test", "mse_all", "auc") if key in summary})
+    if "mse_standard_errors" in summary:
+        table["standard_error"] = pd.Series(summary["mse_standard_errors"])
+    for prefix in ("mse", "ratio", "auc"):
+        for name, (low, high) in summary.get(f"{prefix}_intervals", {}).items():
+            table.loc[name, [f"{prefix}_low", f"{prefix}_high"]] = low, high
+    return table.rename_axis("model").reset_index()
+
+
+def _path(comparison: Comparison, terms: list[str]) -> pd.DataFrame:
+    model = comparison.model
+    chosen = np.arange(len(model.path)) == model.step
+    table = pd.DataFrame({"lambda": model.lambdas, "mse_test": model.path_errors, "chosen": chosen})
+    return table.assign(**dict(zip(terms, model.path.T, strict=True)))
+
+
+def _coefficients(comparison: Comparison, terms: list[str], refits: Array, paper: bool) -> pd.DataFrame:
+    """A refit has patterns of its own, so its output is expressed in the terms of the fit to everyone."""
+    problem, model = comparison.problem, comparison.model
+    draws = (np.linalg.pinv(model.terms) @ (refits - refits.mean(axis=1, keepdims=True)).T).T
+    table = pd.DataFrame(
+        {
+            "term": terms,
+            "coefficient": model.coefficients,
+            "mean": draws.mean(axis=0),
+            "sd": draws.std(axis=0, ddof=1),
+        }
+    )
+    if paper:
+        kept = model.coefficients != 0
+        table["p_value"] = np.nan
+        table.loc[kept, "p_value"] = least_squares_p_values(model.terms[:, kept], problem.outcome)
+    else:
+        table["low"], table["high"] = interval(draws).T
+    return table
+
+
+def _roc(comparison: Comparison) -> pd.DataFrame:
+    curves = [
+        pd.DataFrame({"model": name, "false_positive_rate": false, "true_positive_rate": true})
+        for name, (false, true) in comparison.roc.items()
+    ]
+    return pd.concat(curves, ignore_index=True)

@@ -1,0 +1,43 @@
+"""Holm's adjustment over a study's models, and their overview."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from petpatterns.core.image import Array
+from petpatterns.core.matrix import Cohort
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods.contract import Tables, of_type
+from petpatterns.methods.pc_lasso.comparison import LEVEL
+from petpatterns.methods.pc_lasso.result import BASELINES, PCLassoResult
+from petpatterns.methods.result import Result
+
+
+def holm(p_values: Array) -> Array:
+    order = np.argsort(p_values)
+    adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)[np.argsort(order)]
+
+
+def summarise(results: list[Result], cohort: Cohort, protocol: Protocol) -> tuple[list[Result], Tables]:
+    """Each of the two tests is a family of its own."""
+    models = {model.name: model for model in of_type(results, PCLassoResult)}
+    for baseline in BASELINES:
+        tested = {name: p for name, model in models.items() if (p := model.p_value(baseline, adjusted=False))}
+        for name, p in zip(tested, holm(np.array(list(tested.values()))).tolist(), strict=True):
+            verdict = getattr(models[name], f"beats_{baseline}") and p <= LEVEL
+            adjusted = {f"p_vs_{baseline}_holm": p, f"beats_{baseline}_holm": verdict}
+            models[name] = models[name].model_copy(update=adjusted)
+    table = pd.DataFrame(map(_row, models.values()))
+    return [models.get(result.name, result) for result in results], {"pc_lasso": table}
+
+
+def _row(result: PCLassoResult) -> dict[str, Any]:
+    row = result.heading() | {"outcome": result.outcome}
+    for key in ("mse_test", "mse_standard_errors", "mse_all", "auc"):
+        row |= {f"{key}_{model}": value for model, value in getattr(result, key).items()}
+    for model, (low, high) in result.mse_intervals.items():
+        row |= {f"mse_low_{model}": low, f"mse_high_{model}": high}
+    row |= {key: value for key, value in result.present() if key.startswith(("p_vs_", "beats_"))}
+    return row | {"retained": " ".join(result.retained) or "none"}

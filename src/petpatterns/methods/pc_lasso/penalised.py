@@ -1,0 +1,136 @@
+"""Penalised linear and logistic regression, for many small problems at once.
+
+The loss is RSS / 2N (or the mean deviance / 2) + l1 |β|₁ + l2 |β|² / 2.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from petpatterns.core.image import Array
+from petpatterns.methods.pc_lasso.terms import Terms
+
+PENALTIES = ("lasso", "elastic_net", "ridge")
+SEPARATION_RIDGE = 1e-4  # keeps a logistic fit finite where the classes do not overlap
+
+
+class Fit(NamedTuple):
+    coefficients: Array  # sets × terms × outcomes, for the standardised terms
+    predictor: Array  # sets × rows × outcomes; log odds for two classes
+
+
+def penalty_path(penalty: str, steps: int) -> tuple[Array, Array]:
+    """l1 as a share of λmax, and l2, from the strongest to the weakest. Neither depends on any units."""
+    falling = np.geomspace(1, 1e-3, steps)
+    if penalty == "ridge":
+        return np.zeros(steps), np.geomspace(1e2, 1e-3, steps)
+    return falling, falling * (penalty == "elastic_net")
+
+
+def lambda_max(terms: Terms, outcomes: Array) -> Array:
+    """Sets × outcomes: the smallest l1 that keeps every term out."""
+    return np.abs(terms.projector @ outcomes).max(axis=1)
+
+
+def solve(gram: Array, target: Array, l1: Array, l2: Array, tolerance: float = 1e-9) -> Array:
+    """Minimise β'Gβ / 2 − target'β + the penalty, where G is the Gram matrix of standardised terms.
+
+    `gram` is batch × k × k. The other arrays broadcast to batch × k × steps × outcomes, as does the result.
+    """
+    beta = _soft_threshold(target, l1)
+    if l2.any():
+        beta /= 1 + l2
+    coupling = gram * (1 - np.eye(gram.shape[1]))
+    if np.abs(coupling).max(initial=0) < 1e-9:
+        return beta
+
+    # Coordinate descent. A problem leaves the batch once it has settled.
+    limit = tolerance * np.abs(target).max(axis=(1, 2, 3))
+    active = np.arange(len(gram))
+    l1, divisor = (np.broadcast_to(a, (len(gram), *a.shape[1:])) for a in (l1, 1 + l2))
+    for _ in range(500):
+        now, problem = beta[active], (coupling[active], target[active], l1[active], divisor[active])
+        for _ in range(3):
+            _sweep(now, *problem)
+        before = now.copy()
+        _sweep(now, *problem)
+        beta[active] = now
+        before -= now
+        active = active[np.abs(before, out=before).max(axis=(1, 2, 3)) > limit[active]]
+        if not len(active):
+            break
+    return beta
+
+
+def _soft_threshold(values: Array, limit: Array) -> Array:
+    clipped = np.maximum(values, -limit)
+    return np.subtract(values, np.minimum(clipped, limit, out=clipped), out=clipped)
+
+
+def _sweep(beta: Array, coupling: Array, target: Array, l1: Array, divisor: Array) -> None:
+    """Minimise over each coefficient in turn, in place. `l1` and `divisor` may be the same for all."""
+    flat = beta.reshape(*beta.shape[:2], -1)
+    for j in range(beta.shape[1]):
+        pull = target[:, j] - (coupling[:, j, None] @ flat).reshape(beta[:, j].shape)
+        np.divide(
+            _soft_threshold(pull, l1[:, j % l1.shape[1]]), divisor[:, j % divisor.shape[1]], out=beta[:, j]
+        )
+
+
+def fit(terms: Terms, outcomes: Array, l1: Array, l2: Array, classify: bool) -> Fit:
+    """Each set's fit to each column of `outcomes`. `l1` and `l2` broadcast to sets × outcomes."""
+    shape = (len(terms.gram), outcomes.shape[1])
+    l1, l2 = np.broadcast_to(l1, shape), np.broadcast_to(l2, shape)
+    design = np.concatenate([terms.sets.basis, terms.values], axis=2)
+    free = terms.sets.basis.shape[2]
+    if classify:
+        beta = _logistic(design, terms.sets.weights, outcomes, free, l1, l2)
+    else:
+        target = (terms.projector @ outcomes)[:, :, None]
+        shrunk = solve(terms.gram, target, l1[:, None, None], l2[:, None, None])[:, :, 0]
+        beta = np.concatenate([terms.sets.coefficients(outcomes), shrunk], axis=1)
+    return Fit(beta[:, free:], design @ beta)
+
+
+def predictions(predictor: Array, classify: bool) -> Array:
+    return expit(predictor) if classify else predictor
+
+
+def _logistic(design: Array, weights: Array, classes: Array, free: int, l1: Array, l2: Array) -> Array:
+    """Proximal Newton steps. The first `free` columns are not penalised."""
+    n_sets, n_rows, size = design.shape
+    penalised = np.arange(size) >= free
+    l1 = l1.reshape(-1, 1) * penalised
+    l2 = l2.reshape(-1, 1) * penalised + SEPARATION_RIDGE * (np.arange(size) > 0) + 1e-9
+    weighted = design * weights[:, :, None]
+    products = (weighted[:, :, :, None] * design[:, :, None, :]).reshape(n_sets, n_rows, -1)
+    observed = (classes.T - 0.5) @ weighted
+    beta = np.zeros((n_sets, classes.shape[1], size))
+    flat, active = beta.reshape(-1, size), np.arange(len(l1))
+    for _ in range(40):
+        centred = np.tanh(beta @ design.mT / 2)  # twice the probability, less 1
+        gradient = (observed - centred @ weighted / 2).reshape(-1, size)[active]
+        hessian = ((1 + 1e-6 - centred * centred) @ products).reshape(-1, size, size)[active] / 4
+        step = _newton_step(flat[active], gradient, hessian, l1[active], l2[active])
+        length = np.abs(step).max(axis=1)
+        flat[active] += step / np.maximum(1, length / 3)[:, None]  # long steps can overshoot
+        active = active[length > 1e-4]
+        if not len(active):
+            break
+    return beta.mT
+
+
+def _newton_step(beta: Array, gradient: Array, hessian: Array, l1: Array, l2: Array) -> Array:
+    """One sweep picks the terms and their signs. The quadratic is then solved exactly for those terms."""
+    identity = np.eye(beta.shape[1])
+    target = gradient + (hessian @ beta[:, :, None])[:, :, 0]
+    hessian = hessian + identity * l2[:, None]
+    guess = beta.copy()
+    _sweep(guess, hessian * (1 - identity), target, l1, np.diagonal(hessian, axis1=1, axis2=2))
+    kept = (guess != 0) | (l1 == 0)
+    system = np.where(kept[:, :, None] & kept[:, None], hessian, identity)
+    exact = np.linalg.solve(system, ((target - l1 * np.sign(guess)) * kept)[:, :, None])[:, :, 0]
+    # The signs hold only until the first coefficient reaches zero.
+    reach = np.divide(guess, guess - exact, out=np.ones_like(guess), where=(guess * exact < 0) & (l1 > 0))
+    return guess + reach.min(axis=1, keepdims=True) * (exact - guess) - beta

@@ -1,0 +1,150 @@
+"""PC-LASSO: a penalised regression on a few patterns' scores, mapped back to one weight a voxel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import stdtr
+
+from petpatterns.core.image import Array
+from petpatterns.methods.pc_lasso.decompositions import Decomposition
+from petpatterns.methods.pc_lasso.gram_pca import Patterns
+from petpatterns.methods.pc_lasso.penalised import Fit, fit, lambda_max, penalty_path
+from petpatterns.methods.pc_lasso.terms import Terms, TrainingSets
+from petpatterns.methods.pc_lasso.tuning import PathErrors
+from petpatterns.numerics.resampling import N_FOLDS, Splits, bootstrap, folds_within
+from petpatterns.numerics.svd import conventional_signs, inverse_root
+
+PATH_STEPS = 100
+INNER_STEPS = 20  # the inner loop runs for every permutation, and its error is flat near the best λ
+
+
+@dataclass(frozen=True)
+class Problem:
+    values: Array  # rows × voxels
+    outcome: Array
+    subjects: Array
+    covariates: Array  # rows × columns that are not penalised
+    decompose: Decomposition
+    penalty: str = "lasso"
+    classify: bool = False
+
+    def terms(self, counts: Array) -> tuple[Terms, Patterns]:
+        sets = TrainingSets.of(counts, self.covariates)
+        patterns = self.decompose(sets)
+        return Terms.of(sets, patterns.scores), patterns
+
+    def everyone(self) -> Array:
+        return np.ones((1, len(self.outcome)))
+
+    def as_published(self) -> "Problem":
+        """The patterns found once, on everyone, and the covariates penalised like them."""
+        plain = replace(self, covariates=self.covariates[:, :0])
+        scores, filters = plain.terms(self.everyone())[1]
+        columns = np.hstack([scores[0], self.covariates])
+        padding = ((0, 0), (0, self.covariates.shape[1]))
+        padded = None if filters is None else lambda _: np.pad(filters(0), padding)
+        return replace(plain, decompose=lambda _: Patterns(columns[None], padded))
+
+
+@dataclass(frozen=True)
+class Model:
+    """The fit to everyone, at the step of the path with the least mean test error."""
+
+    l1: Array  # steps
+    l2: Array
+    path: Array  # steps × terms, for the standardised terms
+    path_errors: Array  # steps
+    step: int
+    terms: Array  # rows × terms, standardised
+    predictor: Array  # rows
+    filters: Array | None  # terms × voxels; None if the scores are not linear in the voxels
+    coef: Array | None  # voxels
+
+    @property
+    def coefficients(self) -> Array:
+        return self.path[self.step]
+
+    @property
+    def lambdas(self) -> Array:
+        return self.l1 if self.l1.any() else self.l2
+
+    @property
+    def loadings(self) -> Array:
+        assert self.filters is not None, "needs a linear decomposition"
+        return self.filters * inverse_root((self.filters**2).sum(axis=1, keepdims=True), 0)
+
+
+def fit_model(problem: Problem, trained: Terms, test: Array) -> Model:
+    """`trained` holds the terms of the splits that choose λ, and `test` their held-out rows."""
+    outcome = problem.outcome[:, None]
+    terms, patterns = problem.terms(problem.everyone())
+    top = lambda_max(terms, outcome)
+    shares, l2 = penalty_path(problem.penalty, PATH_STEPS)
+    gains = PathErrors(trained, test, 1e-8)(outcome, np.repeat(top, len(test), axis=0), (shares, l2))
+    untouched = (test * trained.sets.residuals(outcome)[:, :, 0] ** 2).sum()
+    errors = (untouched + gains.sum(axis=0)[:, 0]) / test.sum()
+    step = int(errors.argmin())
+    along = fit(terms, np.repeat(outcome, PATH_STEPS, axis=1), top * shares, l2, problem.classify)
+
+    path, values, filters, coef = along.coefficients[0].T, terms.values[0], None, None
+    if patterns.filters is not None:
+        filters = (patterns.filters(0) * terms.scale[0]).T
+        coef = path[step] @ filters
+        signs = conventional_signs(filters)
+        path, values, filters = path * signs, values * signs, filters * signs[:, None]
+    return Model(top[0] * shares, l2, path, errors, step, values, along.predictor[0, :, step], filters, coef)
+
+
+def refit(problem: Problem, model: Model, terms: Terms) -> Fit:
+    """Other training sets' fits at the model's λ."""
+    outcome = problem.outcome[:, None]
+    return fit(terms, outcome, model.l1[model.step], model.l2[model.step], problem.classify)
+
+
+def nested(problem: Problem, splits: Splits, outer: Terms, rng: Generator) -> Callable[[Array], Fit]:
+    """Fits any outcomes in each split, with λ from an inner loop. The patterns are found only once."""
+    inner = folds_within(splits.train, problem.subjects, rng)
+    errors = PathErrors(problem.terms(inner.train)[0], inner.test, 1e-4)
+    shares, l2 = penalty_path(problem.penalty, INNER_STEPS)
+
+    def fit_outcomes(outcomes: Array) -> Fit:
+        top = lambda_max(outer, outcomes)
+        by_fold = errors(outcomes, np.repeat(top, N_FOLDS, axis=0), (shares, l2))
+        step = by_fold.reshape(len(top), N_FOLDS, INNER_STEPS, -1).sum(axis=1).argmin(axis=1)
+        return fit(outer, outcomes, top * shares[step], l2[step], problem.classify)
+
+    return fit_outcomes
+
+
+@dataclass(frozen=True)
+class Stability:
+    """Over resamples of the subjects, each with its own patterns."""
+
+    mean: Array  # of each voxel's weight
+    sd: Array
+    same_sign: Array  # the share of resamples in which a voxel's weight has the model's sign
+    predictors: Array  # resamples × rows
+
+
+def stability(problem: Problem, model: Model, count: int, rng: Generator) -> Stability:
+    terms, patterns = problem.terms(bootstrap(problem.subjects, count, rng))
+    assert patterns.filters is not None and model.coef is not None, "needs a linear decomposition"
+    fits = refit(problem, model, terms)
+    moments = np.zeros((3, len(model.coef)))
+    for index, coefficients in enumerate(fits.coefficients[:, :, 0] * terms.scale):
+        coef = patterns.filters(index) @ coefficients
+        moments += [coef, coef**2, coef * model.coef > 0]
+    mean, square, same_sign = moments / count
+    return Stability(mean, np.sqrt(np.maximum(square - mean**2, 0)), same_sign, fits.predictor[:, :, 0])
+
+
+def least_squares_p_values(terms: Array, outcome: Array) -> Array:
+    """Each term's p-value in an unpenalised refit. It ignores that the terms were selected."""
+    design = np.column_stack([terms, np.ones(len(terms))])
+    inverse = np.linalg.pinv(design)
+    beta = inverse @ outcome
+    freedom = max(len(outcome) - np.linalg.matrix_rank(design), 1)
+    errors = np.sqrt(((outcome - design @ beta) ** 2).sum() / freedom * (inverse**2).sum(axis=1))
+    return 2 * stdtr(freedom, -np.abs(beta) / np.maximum(errors, 1e-300))[: terms.shape[1]]

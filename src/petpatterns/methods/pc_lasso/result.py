@@ -1,0 +1,70 @@
+"""What a `[[pc_lasso]]` analysis stores. docs/analysis-files.md explains each field."""
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from petpatterns.methods.pc_lasso.settings import PCLassoSettings
+from petpatterns.methods.result import Description, Interval, Number, Record, Result
+
+BASELINES = ("constant", "mean")
+
+
+class PCLassoTables(Record):
+    predictions: pd.DataFrame
+    errors: pd.DataFrame
+    path: pd.DataFrame
+    coefficients: pd.DataFrame
+    blocks: pd.DataFrame
+    roc: pd.DataFrame | None = None
+    sites: pd.DataFrame | None = None
+
+
+class PCLassoMaps(Record):
+    estimator: np.ndarray
+    loadings: np.ndarray
+    stability_z: np.ndarray | None = None
+    stability_sign: np.ndarray | None = None
+
+
+class PCLassoModel(Description):
+    outcome: str
+    follow_up: str | None
+    classes: list[str] | None
+    decomposition: str
+    penalty: str
+    duration_scale: dict[str, Number] = {}
+    mse_test: dict[str, Number]
+    auc: dict[str, Number] = {}
+    p_vs_constant: float | None = None
+    p_vs_mean: float | None = None
+    p_vs_constant_holm: float | None = None
+    p_vs_mean_holm: float | None = None
+
+
+class PCLassoResult(PCLassoModel, Result):
+    settings: PCLassoSettings
+    beats_constant: bool | None = None
+    beats_mean: bool | None = None
+    beats_constant_holm: bool | None = None
+    beats_mean_holm: bool | None = None
+    mse_all: dict[str, Number]
+    mse_intervals: dict[str, Interval] = {}
+    mse_standard_errors: dict[str, Number] = {}
+    ratio_intervals: dict[str, Interval] = {}
+    auc_intervals: dict[str, Interval] = {}
+    alpha: float = Field(alias="lambda")
+    retained: list[str]
+    block_shares: list[Number]
+    intercept: float
+    covariate_coef: dict[str, float]
+    coef: list[float]
+    tables: PCLassoTables
+    maps: PCLassoMaps
+
+    def p_value(self, baseline: str, adjusted: bool = True) -> float | None:
+        return getattr(self, f"p_vs_{baseline}{'_holm' if adjusted else ''}", None)
+
+    def beats(self, baseline: str) -> bool | None:
+        """The verdict after Holm's adjustment, or None if there was no test."""
+        return getattr(self, f"beats_{baseline}_holm")

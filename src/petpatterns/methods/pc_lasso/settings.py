@@ -1,0 +1,108 @@
+"""The `[[pc_lasso]]` table of a study file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from pydantic import Field
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.matrix import CLOCK, Cohort, VoxelMatrix
+from petpatterns.core.names import column_key
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods.defaults import sources
+from petpatterns.methods.pc_lasso.follow_up import followed_up
+from petpatterns.methods.selection import OUTCOME
+from petpatterns.methods.settings import AnalysisSettings, OneOrMore
+from petpatterns.methods.subgroups import column
+
+
+class PCLassoSettings(AnalysisSettings):
+    kind: ClassVar[str] = "pc_lasso"
+    column_settings: ClassVar = ("outcome", "covariates", "features", "hold_out")
+
+    outcome: str
+    """`adjusted_duration`, `lms_better`, `lms_worse` or any clinical column. A column of two words, or of
+    0 and 1, is classified; `group` sets patients against controls."""
+    covariates: OneOrMore[str] = []
+    """Clinical columns, numbers or categories, that enter the model and both baselines."""
+    n_components: int = Field(5, ge=1)
+    """How many patterns the model may combine."""
+    decomposition: Literal["pca", "sparse_pca", "nmf", "ssm"] = "pca"
+    """How the patterns are found. `ssm` is the scaled subprofile model: log, then double centring."""
+    penalty: Literal["lasso", "elastic_net", "ridge"] = "lasso"
+    """The penalty on the patterns' coefficients."""
+    features: OneOrMore[str] = []
+    """Clinical columns that make a further baseline on the same splits. `*` matches any text."""
+    follow_up: str | None = None
+    """Predict from the first scan the outcome at a later visit (`last`, or a session's name), or its
+    `yearly_change`."""
+    hold_out: str | None = None
+    """A clinical column, such as `site`: validation holds out one of its values at a time."""
+    n_permutations: int = Field(1000, ge=0)
+    """Permutations for each test. 0 skips the tests."""
+
+    @property
+    def predicted(self) -> str:
+        return column_key(self.outcome)
+
+    def needed(self, visits: pd.DataFrame) -> list[str]:
+        names = [*self.covariates, *self.feature_columns(visits), self.hold_out]
+        return [column_key(name) for name in names if name]
+
+    def prepared(self, matrix: VoxelMatrix, visits: pd.DataFrame) -> VoxelMatrix:
+        values, reason = column(matrix.rows, self.outcome), f"no {self.predicted}"
+        if self.follow_up:
+            first = ~matrix.rows["subject"].duplicated().to_numpy()  # later scans are unused, not left out
+            matrix = replace(matrix, values=matrix.values[first], rows=matrix.rows[first])
+            values, reason = (
+                followed_up(visits, matrix.rows, self.outcome, self.follow_up),
+                f"{reason} at follow-up",
+            )
+        return replace(matrix, rows=matrix.rows.assign(**{OUTCOME: values})).keeping(values.notna(), reason)
+
+    def faults(self, visits: pd.DataFrame) -> Iterator[tuple[str, str]]:
+        repeated = visits[visits["subject"].duplicated(keep=False) & (visits["group"] == "patient")]
+        untimed = repeated[CLOCK].isna() | repeated.duplicated(["subject", CLOCK])
+        if self.follow_up in ("last", "yearly_change") and untimed.any():
+            problem = f"the order or spacing of {repeated['subject'][untimed].iloc[0]}'s visits is unknown"
+            yield problem, "Give each a duration or a visit_date; age in whole years is too coarse"
+
+    def feature_columns(self, visits: pd.DataFrame) -> list[str]:
+        """A pattern with `*` matches columns of numbers, but never the outcome or what it is made from."""
+        outcome = column_key(self.outcome)
+        same = (
+            {"duration", "adjusted_duration"} if outcome in ("duration", "adjusted_duration") else {outcome}
+        )
+        if outcome.startswith("lms_"):
+            same = {outcome, "lms_left", "lms_right", *(key for key in visits if key.startswith("np3"))}
+        barred = {OUTCOME, CLOCK, *same}
+        found = []
+        for name in self.features:
+            if "*" not in name:
+                found.append(column(visits, name).name)
+                continue
+            pattern = re.compile(".*".join(map(re.escape, column_key(name).split("*"))))
+            matches = [
+                k for k in visits if pattern.fullmatch(k) and k not in barred and is_numeric_dtype(visits[k])
+            ]
+            if not matches:
+                raise InputError(f"No clinical column of numbers matches the features '{name}'.")
+            found += matches
+        return list(dict.fromkeys(found))
+
+
+def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[PCLassoSettings]:
+    for source in sources(cohort, protocol):
+        covariates = list(filter(source.has, ("age", "agonist_dose"))) if source.postsynaptic else []
+        for side in source.sides:
+            # `lms_better` is the better side of the body, which the better side of the brain moves.
+            score = "lms_" + {"left": "right", "right": "left"}.get(side, side)
+            for outcome, key in (("adjusted_duration", "duration"), (score, score)):
+                if source.has(key):
+                    yield PCLassoSettings(
+                        **source.keys("pc_lasso", side, key), outcome=outcome, covariates=covariates
+                    )

@@ -1,0 +1,31 @@
+"""The `[[pca]]` table of a study file."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from pydantic import Field
+
+from petpatterns.core.matrix import Cohort
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods.defaults import sources
+from petpatterns.methods.settings import AnalysisSettings
+from petpatterns.methods.subgroups import BY_DURATION, members
+
+_SMALLEST_SUBGROUP = 8
+
+
+class PCASettings(AnalysisSettings):
+    kind: ClassVar[str] = "pca"
+
+    n_components: int = Field(5, ge=1)
+    """How many patterns to keep."""
+
+
+def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[PCASettings]:
+    for source in sources(cohort, protocol):
+        for side in source.sides:
+            yield PCASettings(**source.keys("pca", side))
+            for subgroup in BY_DURATION if source.has("duration") else ():
+                chosen = source.visits[members(source.visits, subgroup)]
+                if chosen["subject"].nunique() >= _SMALLEST_SUBGROUP and (chosen["group"] == "patient").any():
+                    yield PCASettings(**source.keys("pca", side, subgroup), subgroup=subgroup)

@@ -1,0 +1,103 @@
+"""What every analysis's result holds. A method adds its own fields, tables and maps."""
+
+import json
+from collections.abc import Iterator
+from math import nan
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
+
+from petpatterns.core.analysis import Analysis
+from petpatterns.core.matrix import Block, LeftOut, VoxelMatrix
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods.covariates import Coding
+from petpatterns.methods.settings import AnalysisSettings
+
+Number = Annotated[float, BeforeValidator(lambda value: nan if value is None else value)]  # null in JSON
+Interval = tuple[Number, Number]
+
+_PAPER_CAVEAT = (
+    "These numbers follow the published procedure, which is optimistic: its errors and spreads describe "
+    "these subjects, and understate the uncertainty for another cohort."
+)
+
+
+class Record(BaseModel):
+    """Named values. One that is never set is not stored."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, frozen=True)
+
+    def present(self) -> Iterator[tuple[str, Any]]:
+        return ((name, value) for name, value in self if value is not None)
+
+
+class Description(Record):
+    """What may be published of an analysis: nothing here is about one subject."""
+
+    name: str
+    kind: str
+    protocol: str
+    caveat: str | None
+    blocks: list[Block]
+    measures: dict[str, str]  # by tracer
+    blind: bool
+    n_scans: int
+    n_subjects: int
+    covariates: Coding = {}
+    fitted: dict[str, np.ndarray] = {}  # its arrays in model.npz
+
+    @property
+    def paper(self) -> bool:
+        """Whether its numbers come from a published procedure that is optimistic."""
+        return self.caveat is not None
+
+    def parts(self, key: str) -> list[str]:
+        """The tracers, regions or sides that it joins."""
+        return list(dict.fromkeys(getattr(block, key) for block in self.blocks))
+
+    def heading(self) -> dict[str, Any]:
+        """The first columns of its rows in the study's tables."""
+        origin = {key: "+".join(self.parts(key)) for key in ("tracer", "region", "side")}
+        about = {"measure": "+".join(self.measures.values()), "protocol": self.protocol}
+        return {"analysis": self.name, **origin, **about, "n_subjects": self.n_subjects}
+
+    def stored(self, kind: type["Description"] | None = None) -> Analysis:
+        """As plain data; with a `kind`, only the fields of that base class."""
+        names = set((kind or type(self)).model_fields)
+        summary = self.model_dump_json(
+            include=names - {"tables", "maps", "fitted"}, exclude_unset=True, by_alias=True
+        )
+        tables, maps = (
+            dict(getattr(self, key).present()) if key in names else {} for key in ("tables", "maps")
+        )
+        return Analysis(json.loads(summary), tables, maps, self.fitted)
+
+    @classmethod
+    def from_stored(cls, analysis: Analysis) -> Self:
+        parts = {"tables": analysis.tables, "maps": analysis.maps, "fitted": analysis.fitted}
+        return cls.model_validate(analysis.summary | parts)
+
+
+class Result(Description):
+    settings: SerializeAsAny[AnalysisSettings]
+    left_out: list[LeftOut]
+    tables: Record = Record()  # of data frames
+    maps: Record = Record()  # of arrays, each k × the row's voxels
+
+
+def described(settings: AnalysisSettings, matrix: VoxelMatrix, protocol: Protocol) -> dict[str, Any]:
+    """The fields that every result has."""
+    return {
+        "name": settings.name,
+        "kind": settings.kind,
+        "protocol": protocol.name,
+        "caveat": _PAPER_CAVEAT if protocol.paper else None,
+        "blocks": matrix.blocks,
+        "measures": {block.tracer: protocol.measures[block.tracer] for block in matrix.blocks},
+        "blind": matrix.blind,
+        "settings": settings.model_dump(),  # so that its defaults are stored too
+        "n_scans": len(matrix.rows),
+        "n_subjects": matrix.rows["subject"].nunique(),
+        "left_out": matrix.left_out,
+    }

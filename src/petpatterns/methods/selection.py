@@ -1,0 +1,63 @@
+"""The rows and voxels of one analysis, and who was left out of it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.matrix import CLOCK, Cohort, VoxelMatrix, left_out
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods.settings import AnalysisSettings
+from petpatterns.methods.subgroups import BY_DURATION, column, members, numeric_column
+
+OUTCOME = (
+    "outcome value"  # a column that a method may add to the rows. No clinical column's key holds a space
+)
+
+
+def select(settings: AnalysisSettings, cohort: Cohort, protocol: Protocol) -> VoxelMatrix:
+    """The rows keep only the columns that the analysis reads, so other edits leave its result valid."""
+    cohort = replace(cohort, visits=with_adjusted_duration(cohort.visits, protocol.duration_rate))
+    wanted = members(cohort.visits, settings.subgroup, with_controls=settings.predicted == "group")
+    if settings.predicted:
+        cohort = cohort.sided_for(wanted & column(cohort.visits, settings.predicted).notna())
+    visits = cohort.visits
+
+    scanned = cohort.has_scan(settings.tracer)
+    undecided = left_out(visits[scanned & visits["group"].isna()], "no clinical row")
+    if settings.subgroup in BY_DURATION:
+        untimed = scanned & (visits["group"] == "patient") & visits["duration"].isna()
+        undecided += left_out(visits[untimed], "no duration")
+    matrix = cohort.matrix(settings.tracer, settings.region, settings.side, wanted)
+    matrix = replace(matrix, left_out=undecided + matrix.left_out)
+    if (
+        settings.subgroup == "onset"
+        and "agonist_dose" in visits
+        and {*settings.tracer} & {*protocol.postsynaptic}
+    ):
+        matrix = matrix.keeping(~(numeric_column(matrix.rows, "agonist_dose") > 0), "on a dopamine agonist")
+
+    matrix, needed = settings.prepared(matrix, visits), settings.needed(visits)
+    for key in needed:
+        if not (known := column(matrix.rows, key).notna()).all():
+            matrix = matrix.keeping(known, f"no {key}")
+    matrix = matrix.keeping(np.isfinite(matrix.values).all(axis=1), "voxels with no value")
+    if not len(matrix.rows):
+        reasons = ", ".join(dict.fromkeys(row.reason for row in matrix.left_out))
+        raise InputError(f"Too few subjects: nobody can take part ({reasons or 'the subgroup is empty'}).")
+    read = dict.fromkeys(["subject", "session", "group", "duration", CLOCK, *needed, OUTCOME])
+    return replace(matrix, rows=matrix.rows[[key for key in read if key in matrix.rows]])
+
+
+def with_adjusted_duration(visits: pd.DataFrame, rate: float) -> pd.DataFrame:
+    """exp(−rate × duration), rescaled to rise from the patients' shortest duration to their longest."""
+    if "duration" not in visits:
+        return visits
+    years = numeric_column(visits, "duration")
+    patients = years[visits["group"] == "patient"]
+    shortest, span = patients.min(), patients.max() - patients.min()
+    if not span * rate:  # a single duration, or no curvature
+        return visits.assign(adjusted_duration=years)
+    risen = np.expm1(-rate * (years - shortest)) / np.expm1(-rate * span)
+    return visits.assign(adjusted_duration=shortest + span * risen)

@@ -1,1 +1,0 @@
-"""PCA, penalised regression, validation and DMD: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Array mathematics that several methods share. No tables, files or plots."""

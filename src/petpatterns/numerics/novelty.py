@@ -1,0 +1,67 @@
+"""Whether a scan is unlike the cohort: too far along its main patterns, or too far off them."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from petpatterns.core.image import Array
+from petpatterns.numerics.resampling import repeated_folds
+from petpatterns.numerics.svd import block_scales, singular_axes
+
+LIMIT_SDS = 2.5
+
+
+class UsualScans(NamedTuple):
+    mean: Array  # voxels
+    scales: Array  # voxels
+    axes: Array  # patterns × voxels
+    spreads: Array  # patterns
+    limits: Array  # for the two distances
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "UsualScans":
+        return cls(*(arrays[f"usual_{name}"] for name in cls._fields))
+
+    def arrays(self) -> dict[str, Array]:
+        return {f"usual_{name}": array for name, array in self._asdict().items()}
+
+    def scores(self, voxels: Array) -> Array:
+        return (voxels - self.mean) * self.scales @ self.axes.T
+
+    def distances(self, voxels: Array) -> Array:
+        """Rows × (along, off), as cube roots of squares, which are close to normal."""
+        scores = self.scores(voxels)
+        off = (((voxels - self.mean) * self.scales - scores @ self.axes) ** 2).sum(axis=1)
+        return np.cbrt(np.column_stack([((scores / self.spreads) ** 2).sum(axis=1), off]))
+
+    def unusual(self, voxels: Array) -> Array:
+        return (self.distances(voxels) - self.limits).max(axis=1) > 0
+
+
+def usual_scans(voxels: Array, blocks: Sequence[slice], subjects: Array, rng: Generator) -> UsualScans:
+    """The limits come from held-out scans, since a training scan lies closer to its own patterns."""
+    count = int(np.clip((subjects.max() + 1) // 5, 1, 5))  # far too few to rebuild anyone's scan
+
+    def describe(rows: Array) -> UsualScans:
+        weights = _secret_weights(rows)
+        mean, scales = weights @ rows, block_scales(rows, blocks)
+        axes, energies = singular_axes((rows - mean) * scales * np.sqrt(weights)[:, None], count)
+        return UsualScans(mean, scales, axes, np.sqrt(energies), np.zeros(2))
+
+    splits = repeated_folds(subjects, 1, rng)
+    held_out = np.vstack([describe(voxels[test == 0]).distances(voxels[test > 0]) for test in splits.test])
+    limits = held_out.mean(axis=0) + LIMIT_SDS * held_out.std(axis=0, ddof=1)
+    return describe(voxels)._replace(limits=limits + 1e-6 * np.cbrt(voxels.var(axis=0).sum()))
+
+
+def _secret_weights(rows: Array) -> Array:
+    """Uneven weights that only someone with all the scans can reproduce.
+
+    With even ones, the means of two analyses that differ by one subject would give that scan away.
+    """
+    digest = hashlib.sha256(np.ascontiguousarray(rows).tobytes()).digest()
+    weights = np.random.default_rng(int.from_bytes(digest)).uniform(0.4, 1.6, len(rows))
+    return weights / weights.sum()

@@ -1,0 +1,115 @@
+"""Splits, bootstraps and null outcomes, all of which keep a subject's scans together.
+
+`subjects` numbers each row's subject from 0. A batch of training sets is a matrix of sets × rows that
+says how many times each set holds each row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import stdtrit
+
+from petpatterns.core.image import Array
+
+N_FOLDS = 5
+
+
+class Splits(NamedTuple):
+    train: Array  # splits × rows
+    test: Array
+
+
+def folds_within(sets: Array, subjects: Array, rng: Generator) -> Splits:
+    """Each set cut at random into `N_FOLDS` folds; one set's splits are consecutive."""
+    keys = rng.random((len(sets), subjects.max() + 1))
+    keys[:, subjects] += sets == 0  # absent subjects sort last, so the folds stay even
+    fold = keys.argsort(axis=1).argsort(axis=1)[:, subjects] % N_FOLDS
+    held_out = (fold[:, None] == np.arange(N_FOLDS)[:, None]).reshape(-1, len(subjects))
+    members = np.repeat(sets, N_FOLDS, axis=0)
+    return Splits(members * ~held_out, members * held_out)
+
+
+def repeated_folds(subjects: Array, repeats: int, rng: Generator) -> Splits:
+    return folds_within(np.ones((repeats, len(subjects))), subjects, rng)
+
+
+def random_holdouts(subjects: Array, count: int, share: float, rng: Generator) -> Splits:
+    n_subjects = subjects.max() + 1
+    order = rng.random((count, n_subjects)).argsort(axis=1)
+    test = (order < round(share * n_subjects))[:, subjects].astype(float)
+    return Splits(1 - test, test)
+
+
+def one_site_out(sites: Array, subjects: Array) -> Splits:
+    """Someone who was scanned at the held-out site is not trained on, wherever else they were scanned."""
+    test = sites == np.arange(sites.max() + 1)[:, None]
+    train = np.array([~np.isin(subjects, subjects[held_out]) for held_out in test])
+    return Splits(train.astype(float), test.astype(float))
+
+
+def bootstrap(subjects: Array, count: int, rng: Generator) -> Array:
+    n_subjects = subjects.max() + 1
+    drawn = rng.integers(n_subjects, size=(count, n_subjects)) + n_subjects * np.arange(count)[:, None]
+    copies = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+    return copies[:, subjects].astype(float)
+
+
+def interval(draws: Array) -> Array:
+    """The central 95% along the first axis, as … × (low, high). Infinite draws are allowed."""
+    ordered = np.sort(draws, axis=0)
+    tail = max(int(0.025 * (len(draws) + 1)) - 1, 0)
+    return np.stack([ordered[tail], ordered[-1 - tail]], axis=-1)
+
+
+def error_interval(draws: Array, subjects: Array) -> Array:
+    """The 95% interval of a held-out error, or a ratio of two, from its draws over resampled subjects.
+
+    Those draws refit nothing, yet each subject also shaped the other folds' models. Their spread, on the log
+    scale, is widened for that by the share of subjects held out to those trained on.
+    """
+    logs = np.log(np.maximum(draws, 1e-300))
+    spread = logs.std() * np.sqrt(1 + 1 / (N_FOLDS - 1))
+    return np.exp(
+        np.log(draws.mean() or 1e-300) + np.array([-1, 1]) * stdtrit(subjects.max(), 0.975) * spread
+    )
+
+
+def null_outcomes(
+    outcome: Array, fitted: Array, subjects: Array, sites: Array, count: int, rng: Generator
+) -> Array:
+    """Rows × count outcomes that hold a baseline's fit and nothing more (Freedman and Lane).
+
+    Residuals stay within their site, which keeps its own level.
+    """
+    residuals = outcome - fitted
+    residuals -= (np.bincount(sites, residuals) / np.bincount(sites))[sites]
+    n_subjects = subjects.max() + 1
+    if n_subjects == len(subjects):
+        shuffled = np.tile(residuals, (count, 1))
+        for site in range(sites.max() + 1):
+            shuffled[:, sites == site] = rng.permuted(shuffled[:, sites == site], axis=1)
+    else:  # subjects with different numbers of visits cannot be exchanged
+        shuffled = residuals * rng.choice([-1.0, 1.0], (count, n_subjects))[:, subjects]
+    return (outcome - residuals + shuffled).T
+
+
+def null_classes(
+    classes: Array, log_odds: Array, subjects: Array, sites: Array, count: int, rng: Generator
+) -> Array:
+    """Rows × count classes dealt again, within each site, by a baseline's odds.
+
+    With equal odds, this is a permutation.
+    """
+    visits, first = np.bincount(subjects), np.unique(subjects, return_index=True)[1]
+    noise = rng.logistic(size=(count, len(visits)))
+    if (classes == classes[first][subjects]).all():  # the class belongs to the subject, not to the visit
+        units, classes, sites = subjects, classes[first], sites[first]
+        latent = np.bincount(subjects, log_odds) / visits + noise
+    else:  # a subject's noise is kept or reversed as a whole, so that their visits stay alike
+        units, latent = np.arange(len(classes)), log_odds + noise[:, subjects] * (2 * classes - 1)
+    dealt = np.empty(latent.shape)
+    for site in np.unique(sites):
+        own = sites == site
+        dealt[:, own] = (-latent[:, own]).argsort(axis=1).argsort(axis=1) < classes[own].sum()
+    return dealt[:, units].T

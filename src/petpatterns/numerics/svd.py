@@ -1,0 +1,60 @@
+"""Principal axes, from the scans × scans Gram matrix."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from petpatterns.core.image import Array
+
+LANCZOS_FROM = 200  # rows; above this a full eigendecomposition is mostly waste
+
+
+def inverse_root(variances: Array, floor: float | Array) -> Array:
+    """1 / √variance, or 0 for a direction that does not vary."""
+    return np.where(variances > floor, 1 / np.sqrt(np.maximum(variances, 1e-300)), 0.0)
+
+
+def leading_eigenpairs(grams: Array, count: int) -> tuple[Array, Array]:
+    """Values (batch × count) and vectors (batch × size × count), the largest first."""
+    size = grams.shape[-1]
+    if size < max(LANCZOS_FROM, 10 * count):
+        values, vectors = np.linalg.eigh(grams)
+    else:
+        from scipy.sparse.linalg import eigsh
+
+        start = np.random.default_rng(0).normal(size=size)
+        pairs = [eigsh(gram, count, which="LA", v0=start, tol=1e-10) for gram in grams]
+        values, vectors = (np.array(part) for part in zip(*pairs, strict=True))
+    return values[:, : -count - 1 : -1], vectors[:, :, : -count - 1 : -1]
+
+
+def conventional_signs(loadings: Array) -> Array:
+    """For components × voxels: the first rises with binding, and the others' largest weights are positive."""
+    leading = np.take_along_axis(loadings, np.abs(loadings).argmax(axis=1)[:, None], axis=1)[:, 0]
+    if abs(total := loadings[0].sum()) > 1e-6 * abs(leading[0]):
+        leading[0] = total
+    return np.where(leading < 0, -1.0, 1.0)
+
+
+def block_scales(voxels: Array, blocks: Sequence[slice]) -> Array:
+    """The factor for each voxel that gives every block the same total variance."""
+    scales = np.ones(voxels.shape[1])
+    if len(blocks) > 1:
+        for block in blocks:
+            scales[block] = inverse_root(voxels[:, block].var(axis=0).sum(), 0)
+    return scales
+
+
+def singular_axes(rows: Array, count: int) -> tuple[Array, Array]:
+    """The leading right singular vectors (k × voxels) and their sums of squares; k ≤ the matrix's rank."""
+    energies, vectors = (part[0] for part in leading_eigenpairs((rows @ rows.T)[None], count))
+    real = energies > 1e-12 * energies[0]
+    axes = (vectors[:, real] / np.sqrt(energies[real])).T @ rows
+    return axes * conventional_signs(axes)[:, None], energies[real]
+
+
+def principal_components(voxels: Array, blocks: Sequence[slice], count: int) -> tuple[Array, Array, Array]:
+    """Loadings, scores and shares of variance. Several blocks are scaled to equal variance."""
+    centred = (voxels - voxels.mean(axis=0)) * block_scales(voxels, blocks)
+    loadings, energies = singular_axes(centred, count)
+    return loadings, centred @ loadings.T, energies / np.vdot(centred, centred)

@@ -1,0 +1,54 @@
+"""The version of a step's code: the source of every module that it imports, and the libraries' releases."""
+
+import ast
+import hashlib
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow"}
+
+
+@cache
+def code_digest(module: str) -> str:
+    package = module.partition(".")[0]
+    root = Path(sys.modules[package].__file__ or "").parent
+    found: dict[str, bytes] = {}
+    waiting = [module]
+    while waiting:
+        if (name := waiting.pop()) in found:
+            continue
+        if (top := name.partition(".")[0]) != package:
+            found[top] = _release(top)
+        elif path := _source(root.joinpath(*name.split(".")[1:])):
+            found[name] = path.read_bytes()
+            waiting += _imports(found[name])
+    return hashlib.sha256(b"".join(content for _, content in sorted(found.items()))).hexdigest()
+
+
+def _source(stem: Path) -> Path | None:
+    """A package's own __init__ only lists what its modules do, and the top one holds the release number."""
+    return path if (path := stem.with_suffix(".py")).is_file() else None
+
+
+@cache
+def _imports(source: bytes) -> list[str]:
+    names = []
+    waiting: list[ast.AST] = [ast.parse(source)]
+    while waiting:
+        if isinstance(node := waiting.pop(), ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        waiting += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    return names
+
+
+@cache
+def _release(library: str) -> bytes:
+    with suppress(PackageNotFoundError):
+        if library not in sys.stdlib_module_names:
+            return version(_DISTRIBUTIONS.get(library, library)).encode()
+    return b""
