@@ -42,11 +42,13 @@ def reference():
         lines += [f"## {title}\n", "| Key | Default | Meaning |", "|---|---|---|", *rows(table), ""]
     lines += [
         "## Tracer presets\n",
-        "Letter case, punctuation and an isotope such as `[11C]` do not matter.\n",
+        "Letter case and punctuation do not matter. An isotope such as `[11C]` must be the preset's, if "
+        "given.\n",
     ]
     lines += ["| Tracer | Also | Window (min) | Reference | Presynaptic | Source |", "|---" * 6 + "|"]
     for name, preset in PRESETS.items():
-        window = "{:g} to {:g}".format(*preset.window_min) + ", any part" * preset.plateau
+        window = "{:g} to {:g}".format(*preset.window_min) if preset.window_min else "state your own"
+        window += ", any part" if preset.plateau else ""
         cells = [
             name,
             ", ".join(preset.aliases),

@@ -9,6 +9,7 @@ from petpatterns.pipeline.analysis_steps import summarised
 
 def fitted(settings, cohort, protocol):
     matrix = select(settings, cohort, protocol)
+    settings.refuse_rows(matrix.rows)
     return fittings()[settings.kind].fit(
         settings, replace(matrix, values=matrix.values.astype(float)), protocol
     )

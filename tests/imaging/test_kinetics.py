@@ -56,8 +56,12 @@ def test_a_run_on_real_curves_matches_their_publishers(data, tmp_path, session):
     for name, own in zip(NAMES, [*FREESURFER["putamen"], *FREESURFER["caudate"]], strict=True):
         frames[np.isin(labels.data, own)] = curves[name]
     settings = (
-        'aligned = true\n[tracers.DTBZ]\nmeasure = "bpnd"\nreference = "cerebellum"\nsmoothing_mm = 0\n'
-        f"k2_prime = {k2_prime}"
+        'aligned = true\n[tracers.DASB]\nmeasure = "bpnd"\nreference = "cerebellum"\nsmoothing_mm = 0\n'
+        f'k2_prime = {k2_prime}\n[qc]\nkeep = ["P1"]'
     )
-    results = run_scan(tmp_path, source, settings, image=Image(frames, labels.affine), sidecar=sidecar)
+    results = run_scan(
+        tmp_path, source, settings, image=Image(frames, labels.affine), sidecar=sidecar, tracer="DASB"
+    )
     np.testing.assert_allclose(means_of(results), expected, rtol=0.03)
+    # The published baseline curves do have a step: the cerebellum falls by 44% between two frames.
+    assert ("time course" in results.qc["message"][0]) == (session == "baseline")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+from studies import contents, finished_steps
 
 from petpatterns import cli, run
 from petpatterns.pipeline.workers import granted_jobs
@@ -24,7 +25,7 @@ def study(small_study, tmp_path_factory):
     table.assign(
         **{name: f"{small_study}/" + table[name] for name in ("image", "t1", "segmentation")}
     ).to_csv(folder / "scans.csv", index=False)
-    analysis = '[[dmd]]\nname = "d"\nregion = "caudate"\nn_bootstrap = 20'
+    analysis = '[[dmd]]\nname = "d"\nregion = "caudate"\nn_bootstrap = 40'
     (folder / "study.toml").write_text(
         f'scans = "scans.csv"\nclinical = "{small_study}/clinical.csv"\n{analysis}'
     )
@@ -34,11 +35,6 @@ def study(small_study, tmp_path_factory):
 @pytest.fixture(scope="module")
 def undisturbed(study):
     return contents(run(study, jobs=1).folder)
-
-
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and ".petpatterns" not in path.parts)
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def start(study, out, *options):
@@ -59,10 +55,6 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
-
-
-def finished_steps(out, step=""):
-    return {path: path.stat().st_mtime_ns for path in out.glob(f".petpatterns/cache/{step}*")}
 
 
 def test_a_killed_run_and_a_killed_worker_lose_nothing(study, undisturbed, tmp_path):

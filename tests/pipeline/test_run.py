@@ -79,7 +79,7 @@ def test_only_what_depends_on_a_change_is_done_again(own_study):
     assert steps == ["analysis", "own_anatomy", "parametric", "sample", "warp"]
     assert not (results.folder / "sub-PD06").exists()
     left_out = {row["subject"]: row["reason"] for row in results.analyses["course"].summary["left_out"]}
-    assert left_out == {"PD06": "no usable DTBZ scan", "PD99": "no clinical row"}
+    assert left_out == {"PD99": "no clinical row"}  # someone with no scan took no part
 
 
 def test_row_order_changes_nothing(own_study):

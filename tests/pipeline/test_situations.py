@@ -85,7 +85,9 @@ def test_the_putamens_halves_and_its_ratio_to_the_caudate(tmp_path):
     regions = run_scan(tmp_path, source, settings, image=labels.with_data(painted)).regions.groupby("region")
     means, ratios = regions["mean"].mean(), regions["putamen_caudate_ratio"].mean()
     assert means[["anterior_putamen", "posterior_putamen"]].tolist() == pytest.approx([3, 1.5], abs=0.2)
-    assert ratios["putamen"] == pytest.approx((painted[putamen].mean() - 1) / 4, abs=1e-3)  # of specific binding
+    assert ratios["putamen"] == pytest.approx(
+        (painted[putamen].mean() - 1) / 4, abs=1e-3
+    )  # of specific binding
 
 
 def test_measures(tmp_path):
@@ -140,7 +142,7 @@ def test_a_dynamic_scan_is_realigned_and_averaged_over_the_window(tmp_path, deca
     move = rotation(np.array([4, 0, 0]), image.corners()[0])
     other = image.with_data(np.minimum(image.data, 5000))  # outside the window, so it must not count
     frames = np.stack(
-        [other.data, 3 * other.data, image.moved(move).on(image).data, image.data, image.data], axis=-1
+        [other.data, 1.15 * other.data, image.moved(move).on(image).data, image.data, image.data], axis=-1
     )
     starts, lengths = np.array([0, 25, 35, 40, 50]), np.array([25, 10, 5, 10, 15])
     if not decay_corrected:
@@ -154,7 +156,7 @@ def test_a_dynamic_scan_is_realigned_and_averaged_over_the_window(tmp_path, deca
     results = run_scan(tmp_path, source, image=Image(frames, image.affine), sidecar=sidecar)
     np.testing.assert_allclose(
         means_of(results),
-        source.true_means(image.with_data(5 * 3 * other.data + 25 * image.data)),
+        source.true_means(image.with_data(5 * 1.15 * other.data + 25 * image.data)),
         rtol=0.025,
     )
     assert "Head motion" in results.qc["message"][0]

@@ -54,7 +54,9 @@ def test_from_a_bids_folder_to_a_valid_derivative(raw):
     assert results.qc["message"].tolist() == ["", ""]  # so the timing was inherited
     layout = BIDSLayout(results.folder, is_derivative=True, validate=False)
     assert layout.description["GeneratedBy"][0]["Name"] == "petpatterns"
-    assert len(layout.get(subject="01", session="b", suffix="dseg", space="template")) == 2
+    assert (
+        len(layout.get(subject="01", session="b", suffix="dseg", space="template", extension=".nii.gz")) == 2
+    )
     with pytest.raises(InputError, match="exists already"):
         write_study(raw)
 

@@ -6,35 +6,14 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from phantoms import write_study
+from studies import ITEMS, scores, study, visits
 
 from petpatterns import InputError
 from petpatterns.methods.pc_lasso.follow_up import followed_up
 from petpatterns.study import sides
 from petpatterns.study.notes import notes
-from petpatterns.study.reading import read_study
 
 CLEAN = "subject,group,duration,worse_body_side\n007,patient,2.5,left\n012,patient,10,right\n020,control,,\n"
-LMS = ["RIG{}U", "RIG{}L", "FTAP{}", "HMOV{}", "PRSP{}", "TTAP{}", "LGAG{}"]
-ITEMS = ",".join(f"NP3{item.format(side)}" for side in "LR" for item in [*LMS, "PTRM{}"])
-
-
-def scores(left, right, left_tremor=0):
-    return ",".join(map(str, [left] * 7 + [left_tremor] + [right] * 7 + [0]))
-
-
-def study(folder, clinical, scans=("007", "012", "020"), settings=""):
-    rows = [
-        dict(zip(("subject", "session"), scan.split("/"), strict=False), tracer="DTBZ", image=f"{n}.nii")
-        for n, scan in enumerate(scans)
-    ]
-    path = write_study(folder, rows, settings, clinical)
-    return read_study(path)
-
-
-def visits(*arguments, **named):
-    found = study(*arguments, **named)
-    return sides.with_sides(found.visits, pd.Series(dtype=float), found.protocol).iloc[found.visit_of]
 
 
 def assert_clean(found):

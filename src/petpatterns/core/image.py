@@ -74,9 +74,11 @@ class Image:
     def corners(self) -> Array:
         return transformed(self.affine, np.array(list(np.ndindex(2, 2, 2))) * (np.array(self.data.shape) - 1))
 
-    def at(self, points: Array, order: int = 1) -> Array:
-        """Values at points, linear or (order 0) nearest, and zero outside the grid."""
-        return ndimage.map_coordinates(self.data, self.indices(points).T, order=order, mode="grid-constant")
+    def at(self, points: Array, order: int = 1, outside: float = 0.0) -> Array:
+        """Values at points, linear or (order 0) nearest."""
+        return ndimage.map_coordinates(
+            self.data, self.indices(points).T, order=order, mode="grid-constant", cval=outside
+        )
 
     def on(self, grid: "Image", order: int = 1) -> "Image":
         """This image resampled on another's grid."""

@@ -1,6 +1,6 @@
 """Voxel values with their rows' identities: what the image half hands to the statistics."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
@@ -12,6 +12,7 @@ from petpatterns.core.image import HEMISPHERES, Array
 
 SIDES = ("better", "worse", *HEMISPHERES)
 CLOCK = "years since first visit"  # no clinical column's key holds a space
+SCANNED = "was scanned"  # also if the scan then failed
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,26 @@ class Cohort:
         """Which visits have a scan of any of these."""
         positions = [position for tracer in tracers for position in self.scanned.get(tracer, ())]
         return np.isin(np.arange(len(self.visits)), positions)
+
+    def only(self, kept: Array) -> "Cohort":
+        """Without the other visits, none of which may have a scan."""
+        position = np.cumsum(kept) - 1
+        scanned = {tracer: position[rows] for tracer, rows in self.scanned.items()}
+        return replace(self, visits=self.visits[kept], scanned=scanned)
+
+    def covered(self, region: str) -> Array:
+        """Which of a region's voxels every scan has, on both sides."""
+        return np.all([np.isfinite(own[region]).all(axis=(0, 1)) for own in self.voxels.values()], axis=0)
+
+    def within(self, covered: Mapping[str, Array]) -> "Cohort":
+        voxels = {
+            tracer: {
+                name: values if covered[name].all() else values[..., covered[name]]
+                for name, values in own.items()
+            }
+            for tracer, own in self.voxels.items()
+        }
+        return replace(self, voxels=voxels)
 
     def sided_for(self, compared: Array | pd.Series) -> "Cohort":
         """The one rule for sides. Controls have none, so beside them everyone's must ignore the group."""

@@ -12,6 +12,8 @@ class Region(NamedTuple):
         return self.left + self.right
 
 
+_DESIKAN_OCCIPITAL = (1005, 1011, 1013, 1021)
+_DESTRIEUX_OCCIPITAL = (11102, 11111, 11119, 11120, 11122, 11143, 11145, 11158, 11159, 11162)
 _MUSE_OCCIPITAL = (109, 115, 129, 135, 145, 157, 161, 197)
 
 # The accumbens is part of the caudate, as in both papers.
@@ -20,7 +22,10 @@ SCHEMES: dict[str, dict[str, Region]] = {
         "putamen": Region((12,), (51,)),
         "caudate": Region((11, 26), (50, 58)),
         "cerebellum": Region((7, 8), (46, 47)),
-        "occipital": Region((1005, 1011, 1013, 1021), (2005, 2011, 2013, 2021)),
+        "occipital": Region(
+            (*_DESIKAN_OCCIPITAL, *_DESTRIEUX_OCCIPITAL),
+            tuple(label + 1000 for label in _DESIKAN_OCCIPITAL + _DESTRIEUX_OCCIPITAL),
+        ),
     },
     "muse": {
         "putamen": Region((58,), (57,)),

@@ -16,6 +16,17 @@ class Template:
 
     masks: dict[str, Array]  # putamen, caudate, then the study's own regions, which may overlap them
     affine: Array
+    shapes: dict[str, Array] | None = None  # the whole regions, if `masks` are only what every scan covers
+
+    def whole(self) -> "Template":
+        return Template(self.shapes or self.masks, self.affine)
+
+    def within(self, covered: Mapping[str, Array]) -> "Template":
+        """Only those of each region's voxels that are marked."""
+        masks = {name: mask.copy() for name, mask in self.masks.items()}
+        for name, mask in masks.items():
+            mask[self.masks[name]] = covered[name]
+        return Template(masks, self.affine, self.whole().masks)
 
     def labels(self) -> Image:
         """1 putamen, 2 caudate, further regions after them."""
@@ -32,9 +43,13 @@ class Template:
 
     def arrays(self) -> dict[str, Array]:
         names, masks = np.array(list(self.masks)), np.array(list(self.masks.values()))
-        return {"template_regions": names, "template_masks": masks, "template_affine": self.affine}
+        shapes = {"template_shapes": np.array(list(self.shapes.values()))} if self.shapes else {}
+        return {"template_regions": names, "template_masks": masks, "template_affine": self.affine, **shapes}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "Template":
-        masks = dict(zip(arrays["template_regions"].tolist(), arrays["template_masks"], strict=True))
-        return cls(masks, arrays["template_affine"])
+        masks, shapes = (
+            dict(zip(arrays["template_regions"].tolist(), arrays[key], strict=True)) if key in arrays else {}
+            for key in ("template_masks", "template_shapes")
+        )
+        return cls(masks, arrays["template_affine"], shapes or None)

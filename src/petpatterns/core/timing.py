@@ -13,6 +13,7 @@ class FrameTiming:
     ends: Array
     decay_factors: Array  # what each frame must still be multiplied by: ones if it is already corrected
     half_life: float | None = None  # minutes
+    injection_known: bool = True  # or else the times count from the first frame, which may be later
 
     def minutes_in(self, window: tuple[float, float]) -> Array:
         """Each frame's time inside the window."""

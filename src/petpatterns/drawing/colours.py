@@ -7,7 +7,14 @@ from petpatterns.core.image import Array
 BLUE, VERMILION, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 ORANGE, SKY, GREY, INK = "#e69f00", "#56b4e9", "#7a828a", "#1c2329"
 SERIES = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK, GREY)
-MODELS = {"constant": GREY, "mean": ORANGE, "features": GREEN, "pc_lasso": BLUE}
+MODELS = {
+    "constant": GREY,
+    "mean": ORANGE,
+    "constant_covariates": INK,
+    "mean_covariates": VERMILION,
+    "features": GREEN,
+    "pc_lasso": BLUE,
+}
 
 BINDING = ("#0b0724", "#3b0f70", "#8c2981", "#de4968", "#fe9f6d", "#fcfdbf")
 GREYS = ("#000000", "#ffffff")

@@ -12,6 +12,7 @@ from petpatterns.core.image import Array, Image
 from petpatterns.core.regions import Region
 
 _SIZE_MM = 200
+_SHOWN_MM = 18  # around the brain: the scalp, but no face
 _BRAIN, _REFERENCE, _TARGET = (0, 158, 115), (86, 180, 233), (230, 159, 0)
 
 
@@ -36,6 +37,7 @@ def overlay(
         found = labels.at(points, order=0).reshape(_SIZE_MM, _SIZE_MM)
         values = ndimage.gaussian_filter(values_at(points).reshape(found.shape), 0.8)
         brain = ndimage.binary_fill_holes(ndimage.binary_closing(found > 0, iterations=3))
+        values *= ndimage.distance_transform_edt(~brain) < _SHOWN_MM
         brightest = 1.1 * np.quantile(values[brain], 0.997) if brain.any() else 0
         grey = 255 * (values / (brightest or 1)).clip(0, 1) ** 0.85
         pixels = np.repeat(grey[..., None], 3, axis=2).astype(np.uint8)

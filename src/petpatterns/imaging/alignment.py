@@ -1,6 +1,6 @@
 """A scan brought to its labels by its route, with the measures of how well that went."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,12 +8,22 @@ from petpatterns.core.image import Array, Image, transformed, translation
 from petpatterns.core.regions import striatal_labels
 from petpatterns.imaging.checks import Measures
 from petpatterns.imaging.head_model import HeadModel
+from petpatterns.imaging.itk import maximise_information
 from petpatterns.imaging.parametric import Bend
-from petpatterns.imaging.placement import ANY_HEAD, NORMALISED, OWN_HEAD, Placement, place_scan
+from petpatterns.imaging.placement import (
+    ANY_HEAD,
+    NORMALISED,
+    OWN_HEAD,
+    SIZED_HEAD,
+    Placement,
+    place_head,
+    place_scan,
+)
 from petpatterns.imaging.registration import Target, clipped, coarse_rigid, register
 
 _SURE_FIT, _DOUBTFUL_FIT = 0.75, 0.5
 _BLURRED_MM = 10.0
+_OUTLINE_ERROR = 0.06  # of a head's size along one axis, as a blurred scan shows it
 _CLEAR_GAIN = 0.06  # in fit, without which a registration's move is no sign of misalignment
 
 
@@ -38,18 +48,34 @@ def to_mri(model: HeadModel, scan: Image, aligned: bool) -> Alignment:
         points = target.striatum.points(target.striatum.data > 0.3)
         distance = float(np.linalg.norm(transformed(better, points) - points, axis=1).mean())
         clear = target.fit(coarse, better) - fit > _CLEAR_GAIN
-        return Alignment(np.eye(4), Measures(aligned_fit=fit, misalignment_mm=distance if clear else 0.0))
+        return Alignment(
+            np.eye(4),
+            Measures(
+                aligned_fit=fit,
+                misalignment_mm=distance if clear else 0.0,
+                stretch=_stretch(target, coarse, np.eye(4), fit),
+            ),
+        )
 
     transform, fit = register(target, scan)
     # Mutual information has too little to hold on to in a noisy, blurred scan such as SPECT.
     if fit < _SURE_FIT:
         placement = place_scan(model, scan, OWN_HEAD)
         if placement.resolution_mm >= _BLURRED_MM or fit < _DOUBTFUL_FIT:
-            return Alignment(placement.striatum, _measures(placement))
+            scales = np.linalg.norm(place_head(model, scan, SIZED_HEAD).transform[:3, :3], axis=0)
+            stretch = max(np.abs(scales / np.median(scales) - 1).max() - _OUTLINE_ERROR, 0)
+            return Alignment(placement.striatum, replace(_measures(placement), stretch=float(stretch)))
     # No brain is symmetric, so a mirror image that fits better betrays a flipped file.
     left, right = (model.atlas.points(side).mean(axis=0) for side in model.striatum["putamen"])
     mirrored = coarse_rigid(target, coarse, transform @ _mirror(left, right))
-    return Alignment(transform, Measures(registered_fit=fit, mirror_gain=target.fit(coarse, mirrored) - fit))
+    return Alignment(
+        transform,
+        Measures(
+            registered_fit=fit,
+            mirror_gain=target.fit(coarse, mirrored) - fit,
+            stretch=_stretch(target, coarse, transform, fit),
+        ),
+    )
 
 
 def _measures(placement: Placement) -> Measures:
@@ -62,6 +88,13 @@ def _measures(placement: Placement) -> Measures:
         striatal_shift_mm=placement.striatal_shift_mm,
         resolution_mm=placement.resolution_mm,
     )
+
+
+def _stretch(target: Target, coarse: Image, rigid: Array, fit: float) -> float:
+    """How far an affine fit stretches the head along any axis, if that clearly fits better."""
+    affine = maximise_information(target.coarse, coarse, rigid, 4000, (2.0, 0.2), affine=True)
+    stretch = float(np.abs(np.linalg.svd(affine[:3, :3], compute_uv=False) - 1).max())
+    return stretch if stretch > 0.04 and target.fit(coarse, affine) - fit > _CLEAR_GAIN / 2 else 0.0
 
 
 def _mirror(left: Array, right: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array, Image, transformed
@@ -101,6 +102,13 @@ def build_anatomy(labels: Image, t1: Image | None) -> Anatomy:
         greys[0] = 0
         t1 = labels.with_data(greys[labels.data])
     return Anatomy(labels, t1.around(labels.corners()).binned(2.0))
+
+
+def faceless_t1(anatomy: Anatomy) -> Image:
+    """Only the brain, and about 6 mm around it. Results and their cache get shared."""
+    near = anatomy.labels.with_data(anatomy.labels.data > 0).binned(4.0).smoothed(8.0)
+    kept = near.with_data(ndimage.binary_fill_holes(near.data > 0.04)).on(anatomy.t1, order=0).data
+    return anatomy.t1.with_data(anatomy.t1.data * kept)
 
 
 def check_scheme(anatomy: Anatomy, scheme: str, regions: dict[str, Region]) -> None:

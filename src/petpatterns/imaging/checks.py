@@ -21,6 +21,7 @@ class Measures:
     # A scan beside its MRI
     registered_fit: float | None = None
     mirror_gain: float | None = None
+    stretch: float | None = None
     aligned_fit: float | None = None
     misalignment_mm: float | None = None
     # A scan fitted as a sum of compartments: one with no MRI, or a blurred one
@@ -30,6 +31,11 @@ class Measures:
     striatal_shift_mm: float | None = None
     resolution_mm: float | None = None
     # Every scan
+    fingerprint: str | None = None
+    wrapped_voxels: int | None = None
+    clipped_ml: float | None = None
+    slice_scaling: float | None = None
+    course_break: float | None = None
     noise: float | None = None
     motion_mm: float | None = None
     coverage: dict[str, float] = field(default_factory=dict)
@@ -87,6 +93,7 @@ def _cut_off(share: float | None) -> float | None:
 
 _ODD_SIZE = "The segmentation is doubtful: the {region} measures {value:.1f} ml."
 _POOR_WARP = "The warp of the {region} is poor (Dice {value:.2f})."
+_CONVERT = "Convert it again as floating point, or give the DICOM itself."
 _NO_BRAIN = "Is it a T1-weighted image of a whole brain, with the right orientation and voxel size?"
 
 # fmt: off
@@ -105,6 +112,15 @@ ANATOMY_CHECKS = (
           "By its header the head is turned by {value:.0f}°, so its sides are in doubt. Correct the header."),
 )
 SCAN_CHECKS = (
+    Check(lambda m: m.wrapped_voxels, "high", 2, 2,
+          "Its hottest voxels overflowed to negative values. " + _CONVERT),
+    Check(lambda m: m.clipped_ml, "high", 0.1, 0.1,
+          "Its hottest {value:.1f} ml are clipped to one value. " + _CONVERT),
+    Check(lambda m: m.slice_scaling, "high", 0.05, 0.05, "Its slices were scaled one by one. " + _CONVERT),
+    Check(lambda m: m.course_break, "high", 0.15, 0.15,
+          "No tracer has its time course: the frames may be reversed, or two runs joined on two scales."),
+    Check(lambda m: m.stretch, "high", 0.06, 0.06,
+          "The head is stretched by {value:.0%} against its own MRI. Check the header's voxel size."),
     Check(lambda m: m.mirror_gain, "high", 0.02, inf,
           "The image fits its T1 better when mirrored (by {value:.2f}): it may be flipped left to right."),
     Check(lambda m: m.aligned_fit, "low", 0.25, 0.15,

@@ -35,6 +35,7 @@ class Freedom:
 ANY_HEAD = Freedom((1.04, 1.03, 1.10), 0.025, False)  # MNI's brains are larger than most, and taller
 NORMALISED = Freedom((1, 1, 1), 0.025, True, aligned=True)  # to the atlas's space, by other software
 OWN_HEAD = Freedom((1, 1, 1), 1e-3, True)  # the atlas is this person's own anatomy
+SIZED_HEAD = Freedom((1, 1, 1), 0.05, True)  # likewise, to test the header's voxel size
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,9 @@ class Placement:
         return float(np.linalg.norm((self.striatum - self.head.transform) @ [*self.centre, 1]))
 
 
-def place_head(model: HeadModel, image: Image) -> HeadFit:
+def place_head(model: HeadModel, image: Image, freedom: Freedom = ANY_HEAD) -> HeadFit:
     """Find the head, in any pose short of lying on its side, and fit the atlas to it."""
-    return _fit_head(model, *_prepared(image), ANY_HEAD)
+    return _fit_head(model, *_prepared(image), freedom)
 
 
 def place_scan(model: HeadModel, scan: Image, freedom: Freedom = ANY_HEAD) -> Placement:

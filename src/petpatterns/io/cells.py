@@ -11,6 +11,11 @@ from petpatterns.io.tables import TextTable
 
 _NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _MAYBE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+# Marks that can only be for thousands: spaces, apostrophes, a mark that recurs, or one before another kind.
+_GROUPED = re.compile(
+    r"([+-]?[1-9]\d{0,2}(?:(?P<mark>[,.'’\s])\d{3})(?:(?P=mark)\d{3})*)((?!(?P=mark))[.,]\d+)?"
+)
+_WRITE_DATES = "Write dates as 2024-01-31. A spreadsheet turns a year in a date cell into a day of 1905"
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}\b")
 
 
@@ -18,14 +23,22 @@ def _tidied(table: TextTable, column: str) -> pd.Series:
     return table.cells[column].dropna().astype(str).str.replace("−", "-").str.removeprefix("'")
 
 
+def _ungrouped(text: pd.Series) -> pd.Series:
+    def plain(cell: str) -> str:
+        match = None if re.fullmatch(_NUMBER, cell) else _GROUPED.fullmatch(cell)
+        return match[1].replace(match["mark"], "") + (match[3] or "").replace(",", ".") if match else cell
+
+    return text.map(plain).astype(str)
+
+
 def holds_numbers(table: TextTable, column: str) -> bool:
     """Whether most of the column's cells are numbers, so that any other is a slip."""
-    text = _tidied(table, column)
+    text = _ungrouped(_tidied(table, column))
     return bool(text.empty or text.str.fullmatch(_NUMBER).mean() >= 0.5)
 
 
 def numbers(table: TextTable, column: str) -> pd.Series:
-    text = _tidied(table, column)
+    text = _ungrouped(_tidied(table, column))
     for line, cell in text[~text.str.fullmatch(_NUMBER)].items():
         raise table.error(line, column, f"'{cell}' is not a number", "Give a plain number, or leave it empty")
     commas, points = (text[text.str.contains(mark, regex=False)] for mark in ",.")
@@ -55,11 +68,16 @@ def years(table: TextTable, columns: Sequence[str]) -> pd.DataFrame:
             )
         try:
             middle = datetime(1, 7, 1 if len(cell) == 4 else 15)
-            date = parser.parse(cell, default=middle, dayfirst=bool(match) and day_first, ignoretz=True)
+            date, other = (
+                parser.parse(cell, default=default, dayfirst=bool(match) and day_first, ignoretz=True)
+                for default in (middle, middle.replace(month=1))
+            )
+            if len(cell) != 4 and date.month != other.month:  # such as 2015/16, in which it found no month
+                date = datetime.min
         except (ValueError, OverflowError):
             date = datetime.min
-        if not 1900 < date.year < 2200:
-            raise table.error(line, column, f"'{cell}' is not a date", "Write dates as 2024-01-31")
+        if not 1910 < date.year < 2200:
+            raise table.error(line, column, f"'{cell}' is not a date", _WRITE_DATES)
         return 2000 + (date - datetime(2000, 1, 1)).days / 365.25
 
     parsed = {

@@ -21,7 +21,8 @@ from petpatterns.core.image import Array
 from petpatterns.io.images import MAX_FRAMES, MAX_VOXELS, ImageFile, dicom_files
 from petpatterns.io.transforms import LPS
 
-_TAGS = """Modality ImageType SeriesInstanceUID SOPInstanceUID Rows Columns NumberOfFrames NumberOfSlices
+_TAGS = """Modality ImageType SeriesInstanceUID SOPInstanceUID Rows Columns PixelSpacing
+    NumberOfFrames NumberOfSlices
     NumberOfTimeSlices ImagePositionPatient ImageOrientationPatient SpacingBetweenSlices AcquisitionTime
     DetectorInformationSequence RotationInformationSequence NumberOfDetectors ActualFrameDuration
     FrameReferenceTime DecayCorrection RadiopharmaceuticalInformationSequence""".split()  # noqa: SIM905
@@ -34,6 +35,7 @@ class Series:
     path: Path
     frames: list[list[Path]]  # the files of each frame, in order of time
     n_voxels: int  # in a frame
+    voxel_mm: float
     sidecar: dict[str, Any]  # under PET-BIDS's names
     stacking: tuple[Array, Array] | None  # of an NM file: a point of its first slice, and the way to the next
 
@@ -146,7 +148,14 @@ def _multi_frame(path: Path, headers: dict[Path, Any]) -> Series:
         views = (turn.get("NumberOfFramesInRotation") or 1) / (header.get("NumberOfDetectors") or 1)
         duration = views * float(turn.get("ActualFrameDuration") or 0) / 1000
     sidecar = _sidecar([header], [duration or 0.0])
-    return Series(path, [[file]], n_slices * header.Rows * header.Columns, sidecar, stacking)
+    return Series(
+        path,
+        [[file]],
+        n_slices * header.Rows * header.Columns,
+        float(header.get("PixelSpacing", [2])[0]),
+        sidecar,
+        stacking,
+    )
 
 
 def _slices(path: Path, headers: dict[Path, Any]) -> Series:
@@ -177,7 +186,9 @@ def _slices(path: Path, headers: dict[Path, Any]) -> Series:
     timed = [headers[file] for file in columns[len(columns) // 2]]
     sidecar = _sidecar(timed, [float(header.get("ActualFrameDuration") or 0) / 1000 for header in timed])
     frames = [list(files) for files in zip(*columns, strict=True)]
-    return Series(path, frames, len(columns) * first.Rows * first.Columns, sidecar, None)
+    return Series(
+        path, frames, len(columns) * first.Rows * first.Columns, float(first.PixelSpacing[0]), sidecar, None
+    )
 
 
 def _normal(header: Any) -> Array:

@@ -14,6 +14,7 @@ from petpatterns.io.images import stem
 
 HALF_LIVES_MIN = {"C11": 20.364, "N13": 9.965, "O15": 2.037, "F18": 109.77, "TC99M": 360.4, "I123": 793.4}
 _LONGEST_FRAME_S = 4 * 3600
+_INSTANT_S = 1.0  # for a frame of unknown length
 
 
 def entities(path: Path) -> dict[str, str]:
@@ -42,9 +43,16 @@ class Sidecar:
         stated = {key: value for key, value in values.items() if value not in (None, "n/a")}
         return cls(files[-1] if files else beside, stated)
 
+    @property
+    def tracer(self) -> str:
+        return str(self.values.get("TracerName") or self.values.get("Radiopharmaceutical") or "")
+
     def timing(self, n_frames: int, start_min: float | None = None) -> FrameTiming | None:
         """The frames' times after injection, or None for one frame whose time is not known."""
         starts, durations = self._numbers("FrameTimesStart"), self._numbers("FrameDuration")
+        if n_frames > 1 and not len(starts) and len(durations) in (1, n_frames) and not np.ptp(durations):
+            durations = np.full(n_frames, durations[0])  # dcm2niix may leave out the starts of equal frames
+            starts = durations.cumsum() - durations
         if n_frames > 1 and not self.values:
             problem = f"there is no sidecar to time the image's {n_frames} frames"
             raise InputError.at(
@@ -55,15 +63,16 @@ class Sidecar:
                 problem = f"it lists {len(listed)} frames, and the image has {n_frames}"
                 raise InputError.at(self.path, problem, "Give one time in seconds for each frame", key)
         starts = starts - self._numbers("InjectionStart")[:1].sum()
-        if n_frames == 1 and not (
-            len(starts) and len(durations) and (starts[0] != 0 or start_min is not None)
-        ):
+        if n_frames == 1 and start_min is None and not starts.any():
             return None  # converters write a start of 0 when they do not know it
+        if n_frames == 1:
+            starts, durations = np.resize(starts, 1), durations if len(durations) else np.array([_INSTANT_S])
+        known = "InjectionStart" in self.values or start_min is not None or starts[0] > 60 or n_frames == 1
         self._check(starts, durations)
         ends = np.minimum(starts + durations, np.append(starts[1:], np.inf))  # without rounding overlaps
         shift = 0.0 if start_min is None else start_min - starts[0] / 60
         starts, ends = starts / 60 + shift, ends / 60 + shift
-        return FrameTiming(starts, ends, self._decay_factors(starts, ends), self._half_life())
+        return FrameTiming(starts, ends, self._decay_factors(starts, ends), self._half_life(), bool(known))
 
     def _numbers(self, key: str) -> Array:
         try:
@@ -121,10 +130,13 @@ def _inherited(image: Path) -> list[Path]:
     roots = [depth for depth, folder in enumerate(folders) if (folder / "dataset_description.json").exists()]
     if not roots:
         return []
-    own, suffix = entities(image).items(), stem(image).rpartition("_")[2]
+    own, suffix, root = entities(image).items(), stem(image).rpartition("_")[2], folders[roots[0]]
+    levels = [folder.relative_to(root) for folder in reversed(folders[: roots[0] + 1])]
+    # A derivative's sidecars drop the injection's time and more, which its raw dataset still has.
+    raw = (root.parent.parent, root.parent.parent / "rawdata") if root.parent.name == "derivatives" else ()
     return [
         file
-        for folder in reversed(folders[: roots[0] + 1])
+        for folder in (dataset / level for dataset in (*raw, root) for level in levels)
         for file in sorted(folder.glob("*.json"), key=lambda file: len(file.name))
         if file.stem.rpartition("_")[2] == suffix and entities(file).items() <= own
     ]

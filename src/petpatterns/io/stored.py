@@ -64,6 +64,11 @@ def write_arrays(path: Any, arrays: Mapping[str, Any]) -> None:
     np.savez(path, **arrays)
 
 
+def array_bytes(arrays: Mapping[str, Any]) -> bytes:
+    write_arrays(buffer := io.BytesIO(), arrays)
+    return buffer.getvalue()
+
+
 def read_arrays(path: Path) -> dict[str, Array]:
     with np.load(path, allow_pickle=False) as arrays:
         return dict(arrays)

@@ -2,18 +2,21 @@
 
 import csv
 import io
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import charset_normalizer
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from petpatterns.core.errors import InputError
 from petpatterns.core.names import column_key
 
-MAX_BYTES = 200_000_000
+MAX_BYTES, MAX_ROWS, MAX_CELLS = 50_000_000, 200_000, 10_000_000
 _MISSING = {
     "",
     "n/a",
@@ -55,45 +58,86 @@ def read_table(path: Path, names: Mapping[str, Sequence[str]], owner: str | None
     if not path.is_file():
         raise InputError.at(path, "there is no such file", "Correct the path")
     if path.stat().st_size > MAX_BYTES:
-        raise InputError.at(
-            path, f"it is over the limit of {MAX_BYTES // 10**6} MB", "Keep only what is needed"
-        )
+        raise _too_large(path)
+    keys, known = (
+        set(names["session" if owner else "subject"]),
+        {key for own in names.values() for key in own},
+    )
     try:
-        readings = [
-            (len([cell for cell in row if cell]), -position, rows[position:], separator)
-            for rows, separator in _readings(path)
-            for position, (_, row) in enumerate(rows[:_HEADER_WITHIN])
-            if {column_key(cell) for cell in row} & set(names["session" if owner else "subject"])
-        ]
-    except (CalamineError, OSError) as error:
+        readings = []
+        for name, rows, separator in _readings(path):
+            top = list(islice(rows, _HEADER_WITHIN))
+            headers = [at for at, (_, row) in enumerate(top) if keys & set(map(column_key, row))]
+            # The first row that names a subject column, unless it is a title that stands alone on its line.
+            if headers := [at for at in headers if sum(map(bool, top[at][1])) > 1] or headers:
+                header = top[headers[0]][1]
+                likeness = sum(map(bool, header)) > 1, len(known & set(map(column_key, header))) > 1
+                readings.append(_Reading(likeness, name, chain(top[headers[0] :], rows), separator))
+        if not readings:
+            fix = 'Name that column subject, or give its name in the study file: columns.subject = "..."'
+            raise InputError.at(path, "there is no 'subject' column", fix)
+        best, *rivals = [one for one in readings if one.likeness == max(other.likeness for other in readings)]
+        if rivals and not best.separator:
+            sheets = " and ".join(f"'{one.sheet}'" for one in (best, *rivals))
+            raise InputError.at(path, f"the sheets {sheets} all fit", "Hide the others, or save one as CSV")
+        return _table(path, best.rows, best.separator, names, owner)
+    except InputError:
+        raise
+    except Exception as error:  # each format's reader has errors of its own
         raise InputError.at(path, f"it cannot be read ({error})", "Save it again as CSV or xlsx") from error
-    if not readings:
-        fix = 'Name that column subject, or give its name in the study file: columns.subject = "..."'
-        raise InputError.at(path, "there is no 'subject' column", fix)
-    # The first row that names a subject column, unless it is a title that stands alone on its line.
-    *_, rows, separator = max(readings, key=lambda reading: (reading[0] > 1, reading[1]))
-    return _table(path, rows, separator, names, owner)
 
 
-Rows = list[tuple[int, list[str]]]
+Rows = Iterator[tuple[int, list[str]]]
 
 
-def _readings(path: Path) -> Iterator[tuple[Rows, str]]:
-    """Each way to see the file as rows: every sheet, or every separator."""
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-        book = CalamineWorkbook.from_path(str(path))
-        for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            yield [(line, [_text(cell) for cell in row]) for line, row in enumerate(sheet, 1)], ""
-        return
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(path.read_bytes(), threshold=1, cp_isolation=encodings).best()
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(str(text), newline=""), delimiter=separator, skipinitialspace=True)
-        try:
-            yield [(reader.line_num, [_text(cell) for cell in row]) for row in reader], separator
-        except csv.Error:
-            continue
+class _Reading(NamedTuple):
+    likeness: tuple[bool, bool]  # whether its header has several columns, and several known ones
+    sheet: str
+    rows: Rows
+    separator: str
+
+
+def _too_large(path: Path) -> InputError:
+    limits = f"{MAX_BYTES // 10**6} MB, {MAX_ROWS:,} rows or {MAX_CELLS:,} cells"
+    return InputError.at(path, f"it is over the limit of {limits}", "Keep only what is needed")
+
+
+def _readings(path: Path) -> Iterator[tuple[str, Rows, str]]:
+    """Each way to see the file as rows: every visible sheet, or every separator."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        import openpyxl  # it streams, where calamine fills a grid as far as the last stray space
+
+        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+        for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
+            sheet.reset_dimensions()
+            yield sheet.title, _filled(enumerate(sheet.iter_rows(values_only=True), 1)), ""
+    elif path.suffix.lower() in (".xls", ".ods"):
+        old = CalamineWorkbook.from_path(str(path))
+        for own in (own for own in old.sheets_metadata if own.visible == SheetVisibleEnum.Visible):
+            yield own.name, _filled(enumerate(old.get_sheet_by_name(own.name).to_python(False), 1)), ""
+    else:
+        encodings = ["utf_8", "utf_16", "cp1252"]
+        text = str(
+            charset_normalizer.from_bytes(path.read_bytes(), threshold=1, cp_isolation=encodings).best()
+        )
+        if (
+            text.count("\n") > MAX_ROWS
+            and sum(1 for _ in re.finditer(r"(?m)^[,;\t| ]*[^,;|\s]", text)) > MAX_ROWS
+        ):
+            raise _too_large(path)
+        for separator in ",;\t|":
+            reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+            yield "", _filled(_numbered(reader)), separator
+
+
+def _numbered(reader: Any) -> Iterator[tuple[int, Any]]:
+    return ((reader.line_num, row) for row in reader)
+
+
+def _filled(rows: Iterable[tuple[int, Any]]) -> Rows:
+    for line, row in rows:
+        if row and any(cells := ["" if cell is None else _text(cell) for cell in row]):
+            yield line, cells
 
 
 def _text(cell: object) -> str:
@@ -104,7 +148,7 @@ def _text(cell: object) -> str:
 def _table(
     path: Path, rows: Rows, separator: str, names: Mapping[str, Sequence[str]], owner: str | None
 ) -> TextTable:
-    (header_line, header), *body = rows
+    header_line, header = next(rows)
     keys = [column_key(cell) for cell in header]
     for key in keys:
         if key and keys.count(key) > 1:
@@ -113,9 +157,11 @@ def _table(
         if found := [keys.index(spelling) for spelling in spellings if spelling in keys]:
             keys = [name if at == found[0] else "" if key == name else key for at, key in enumerate(keys)]
 
-    records = {}
-    for line, row in body:
-        if not any(row) or row == header:
+    records: dict[int, dict[str, str]] = {}
+    for line, row in rows:
+        if len(records) > min(MAX_ROWS, MAX_CELLS // len(keys)):
+            raise _too_large(path)
+        if row == header:
             continue
         if any(row[len(keys) :]):
             problem = f"it has {len(row)} cells under {len(keys)} column names"

@@ -27,6 +27,7 @@ class Fitting:
     defaults: Callable[[Cohort, Protocol], Iterable[AnalysisSettings]] = lambda cohort, protocol: ()
     model: type[Description] | None = None  # the base of `result` that model.npz holds
     score: Callable[[Any, VoxelMatrix], pd.DataFrame] | None = None  # value, low, high and unusual
+    plan: Callable[[Any, list[AnalysisSettings]], AnalysisSettings] = lambda settings, others: settings
 
 
 @dataclass(frozen=True)

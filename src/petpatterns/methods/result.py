@@ -45,6 +45,7 @@ class Description(Record):
     n_scans: int
     n_subjects: int
     covariates: Coding = {}
+    assumed: dict[str, float] = {}  # covariates that a new scan cannot have, at the values that it is given
     fitted: dict[str, np.ndarray] = {}  # its arrays in model.npz
 
     @property
@@ -82,6 +83,7 @@ class Description(Record):
 class Result(Description):
     settings: SerializeAsAny[AnalysisSettings]
     left_out: list[LeftOut]
+    rests_on: list[str] = []  # the subjects without whom the result would be another
     tables: Record = Record()  # of data frames
     maps: Record = Record()  # of arrays, each k × the row's voxels
 

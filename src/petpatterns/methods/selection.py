@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from petpatterns.core.errors import InputError
-from petpatterns.core.matrix import CLOCK, Cohort, VoxelMatrix, left_out
+from petpatterns.core.matrix import CLOCK, SCANNED, Cohort, VoxelMatrix, left_out
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods.settings import AnalysisSettings
 from petpatterns.methods.subgroups import BY_DURATION, column, members, numeric_column
@@ -19,7 +19,10 @@ OUTCOME = (
 def select(settings: AnalysisSettings, cohort: Cohort, protocol: Protocol) -> VoxelMatrix:
     """The rows keep only the columns that the analysis reads, so other edits leave its result valid."""
     cohort = replace(cohort, visits=with_adjusted_duration(cohort.visits, protocol.duration_rate))
-    wanted = members(cohort.visits, settings.subgroup, with_controls=settings.predicted == "group")
+    wanted = members(
+        cohort.visits, settings.subgroup, settings.predicted == "group", cohort.has_scan(cohort.scanned)
+    )
+    wanted &= cohort.visits.get(SCANNED, True)
     if settings.predicted:
         cohort = cohort.sided_for(wanted & column(cohort.visits, settings.predicted).notna())
     visits = cohort.visits

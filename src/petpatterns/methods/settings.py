@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from petpatterns.core.matrix import VoxelMatrix
 from petpatterns.core.names import column_key
+from petpatterns.numerics import arguments
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ class Range(TomlTable):
 
 class AnalysisSettings(TomlTable):
     kind: ClassVar[str]  # the name of its table
+    fewest_subjects: ClassVar[int] = 4
     column_settings: ClassVar[tuple[str, ...]] = ()  # those that name clinical columns
 
     name: str = Field(min_length=1)
@@ -69,6 +71,10 @@ class AnalysisSettings(TomlTable):
     def prepared(self, matrix: VoxelMatrix, visits: pd.DataFrame) -> VoxelMatrix:
         """The matrix with whatever the method derives from all the visits."""
         return matrix
+
+    def refuse_rows(self, rows: pd.DataFrame) -> None:
+        """Raise `InputError` if these visits cannot support the analysis, whatever their voxels."""
+        arguments.require_subjects(rows["subject"].to_numpy(str), self.fewest_subjects, "this analysis")
 
     def faults(self, visits: pd.DataFrame) -> Iterator[tuple[str, str]]:
         """Each problem that the clinical table shows before any scan is read, with its fix."""

@@ -7,6 +7,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from petpatterns.core.errors import InputError, offer
+from petpatterns.core.image import Array
 from petpatterns.core.names import column_key
 from petpatterns.methods.settings import Range
 
@@ -30,9 +31,15 @@ def numeric_column(visits: pd.DataFrame, name: str) -> pd.Series:
 
 
 def members(
-    visits: pd.DataFrame, subgroup: str | Mapping[str, Any], with_controls: bool = False
+    visits: pd.DataFrame,
+    subgroup: str | Mapping[str, Any],
+    with_controls: bool = False,
+    scanned: Array | None = None,
 ) -> pd.Series:
-    """Which visits belong. `with_controls` adds the controls to a choice among the patients."""
+    """Which visits belong. `with_controls` adds the controls to a choice among the patients.
+
+    A patient has one stage, that of their first `scanned` visit, and takes part only while still in it.
+    """
     patient, control = visits["group"] == "patient", visits["group"] == "control"
     if not isinstance(subgroup, str):
         chosen = patient | (control & with_controls)
@@ -45,10 +52,13 @@ def members(
         return chosen
     if subgroup in BY_DURATION:
         years = numeric_column(visits, "duration")
+        first = (
+            (years if scanned is None else years.where(scanned)).groupby(visits["subject"]).transform("first")
+        )
         stage = {
             "onset": years <= ONSET_YEARS,
             "early": years <= EARLY_YEARS,
-            "moderate": years > EARLY_YEARS,
+            "moderate": (years > EARLY_YEARS) & ~(first <= EARLY_YEARS),
         }
         return (patient & stage[subgroup]) | (control & (with_controls or subgroup == "onset"))
     groups = {"patients": patient, "controls": control, "everyone": visits["group"].notna()}

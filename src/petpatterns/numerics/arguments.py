@@ -69,9 +69,9 @@ def require_choice(value: str, known: Collection[str], name: str) -> None:
         raise InputError(f"There is no {name} '{value}'. {offer(str(value), known)}.")
 
 
-def require_count(value: Any, least: int, name: str) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+def require_count(value: Any, least: int, name: str, most: int = 100) -> None:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 def validated(estimator: Any, *data: Any, **options: Any) -> Any:

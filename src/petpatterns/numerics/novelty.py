@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from petpatterns.core.image import Array
+from petpatterns.numerics.influence import without_dominant
 from petpatterns.numerics.resampling import repeated_folds
 from petpatterns.numerics.svd import block_scales, singular_axes
 
@@ -44,6 +45,9 @@ class UsualScans(NamedTuple):
 def usual_scans(voxels: Array, blocks: Sequence[slice], subjects: Array, rng: Generator) -> UsualScans:
     """The limits come from held-out scans, since a training scan lies closer to its own patterns."""
     count = int(np.clip((subjects.max() + 1) // 5, 1, 5))  # far too few to rebuild anyone's scan
+
+    ordinary = without_dominant(voxels * block_scales(voxels, blocks), subjects, count)
+    voxels, subjects = voxels[ordinary], np.unique(subjects[ordinary], return_inverse=True)[1]
 
     def describe(rows: Array) -> UsualScans:
         weights = _secret_weights(rows)

@@ -13,6 +13,8 @@ from scipy.special import stdtrit
 from petpatterns.core.image import Array
 
 N_FOLDS = 5
+FEWEST_DRAWS = 39  # whose extremes make a 95% interval
+MAX_BOOTSTRAP, MAX_PERMUTATIONS = 10_000, 100_000
 
 
 class Splits(NamedTuple):
@@ -62,14 +64,13 @@ def interval(draws: Array) -> Array:
     return np.stack([ordered[tail], ordered[-1 - tail]], axis=-1)
 
 
-def error_interval(draws: Array, subjects: Array) -> Array:
+def error_interval(draws: Array, subjects: Array, variance_factor: float) -> Array:
     """The 95% interval of a held-out error, or a ratio of two, from its draws over resampled subjects.
 
-    Those draws refit nothing, yet each subject also shaped the other folds' models. Their spread, on the log
-    scale, is widened for that by the share of subjects held out to those trained on.
+    Those draws refit nothing, so their variance, on the log scale, is multiplied by a factor.
     """
     logs = np.log(np.maximum(draws, 1e-300))
-    spread = logs.std() * np.sqrt(1 + 1 / (N_FOLDS - 1))
+    spread = logs.std() * np.sqrt(variance_factor)
     return np.exp(
         np.log(draws.mean() or 1e-300) + np.array([-1, 1]) * stdtrit(subjects.max(), 0.975) * spread
     )

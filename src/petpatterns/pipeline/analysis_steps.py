@@ -15,7 +15,7 @@ from petpatterns.methods.contract import Tables
 from petpatterns.methods.result import Result
 from petpatterns.methods.selection import select
 from petpatterns.methods.settings import AnalysisSettings
-from petpatterns.pipeline.cache import Failure, Task
+from petpatterns.pipeline.cache import Failure, Task, step_files
 from petpatterns.pipeline.derivatives import Files
 from petpatterns.pipeline.fit_step import FITTED, analysis
 from petpatterns.pipeline.runner import Runner
@@ -49,6 +49,7 @@ def summarised(results: list[Result], cohort: Cohort, protocol: Protocol) -> tup
 
 def run_analyses(study: Study, cohort: Cohort, template: Template, runner: Runner) -> Statistics:
     planned = study.analyses or default_analyses(cohort, study.protocol)
+    planned = [fittings()[one.kind].plan(one, planned) for one in planned]
     outcomes = _fitted(planned, cohort, study.protocol, template, runner)
     folders = {one.name: folder for one in planned if isinstance(folder := outcomes[one.name], Path)}
     results = []
@@ -62,7 +63,7 @@ def run_analyses(study: Study, cohort: Cohort, template: Template, runner: Runne
     files: Files = {f"tables/{name}.tsv": tsv_text(table) for name, table in tables.items()}
     for result, place in zip(results, places.values(), strict=True):
         files |= {
-            f"{place}/{file.name}": file for file in folders[result.name].iterdir() if file.name != FITTED
+            f"{place}/{file.name}": file for file in step_files(folders[result.name]) if file.name != FITTED
         }
         files[f"{place}/summary.json"] = json_text(summary_with_files(result.stored()))
     models = [result.stored(fittings()[result.kind].model) for result in results if result.fitted]
@@ -79,6 +80,7 @@ def _fitted(
     for settings in planned:
         try:
             matrix = select(settings, cohort, protocol)
+            settings.refuse_rows(matrix.rows)
         except InputError as error:
             outcomes[settings.name] = Failure(str(error))
             continue

@@ -13,7 +13,7 @@ from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array, Image
 from petpatterns.core.regions import Region, striatal_labels
 from petpatterns.core.template import Template
-from petpatterns.imaging.anatomy import Anatomy, build_anatomy, check_scheme, whole_labels
+from petpatterns.imaging.anatomy import Anatomy, build_anatomy, check_scheme, faceless_t1, whole_labels
 from petpatterns.imaging.atlas import carry_labels
 from petpatterns.imaging.checks import Measures
 from petpatterns.imaging.head_model import HeadModel
@@ -111,7 +111,7 @@ def with_measures(measures: Measures, folder: Path) -> Measures:
 
 def _write_anatomy(folder: Path, anatomy: Anatomy, measures: Measures) -> None:
     write_image(folder / "labels.nii.gz", anatomy.labels)
-    write_image(folder / "t1.nii.gz", anatomy.t1)
+    write_image(folder / "t1.nii.gz", faceless_t1(anatomy))
     write_measures(folder, replace(measures, label_ml=anatomy.label_volumes_ml()))
 
 

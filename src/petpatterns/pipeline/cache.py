@@ -19,12 +19,14 @@ from xxhash import xxh3_128
 
 from petpatterns.core.errors import InputError
 from petpatterns.io.images import ImageFile
-from petpatterns.io.stored import json_text, read_json
+from petpatterns.io.stored import json_text, read_json, write_json
 from petpatterns.pipeline.code_keys import code_digest
+from petpatterns.pipeline.processed import Processed
 from petpatterns.results.folder import ResultsFolder
 
 _REFUSAL = "refused.txt"
-_ABANDONED_S = 3600
+_CONTENTS = ".contents.json"
+_ABANDONED_S, _KEPT_S = 3600, 30 * 86400
 
 
 class Task:
@@ -43,11 +45,11 @@ class Cache:
     def __init__(self, folder: ResultsFolder) -> None:
         self._folder = folder
         self._memo = folder.work / "digests.json"
-        self._known: dict[str, str] = read_json(self._memo) if self._memo.exists() else {}
+        self._known: dict[str, str] = _memo(self._memo)
         self._digests: dict[Path, str] = {}
         self._used: set[Path] = set()
 
-    def read_digests(self, files: Iterable[ImageFile], threads: int) -> dict[ImageFile, str]:
+    def read_digests(self, files: Iterable[ImageFile], threads: int) -> None:
         """Each file's digest. One is computed anew only if its file has been touched."""
         parts = {file: file.parts() for file in files}
         stamps = {part: _stamp(part) for own in parts.values() for part in own}
@@ -59,7 +61,6 @@ class Cache:
         self._digests |= {
             file.path: "".join(self._known[stamps[part]] for part in own) for file, own in parts.items()
         }
-        return {file: self._digests[file.path] for file in parts}
 
     def places(self, task: Task) -> tuple[Path, Path]:
         """The folders for the task's output and for its refusal, which also depends on file names."""
@@ -72,7 +73,23 @@ class Cache:
         self._used |= {done, refused}
         return done, refused
 
-    def remove_unused(self) -> None:
+    def tidy(self, items: list[Processed]) -> None:
+        """Remove what this run did not use, except image work: one wrong setting must not throw that away.
+
+        That is kept for a month after its last use, unless its scan has been excluded.
+        """
+        memo, now = self._folder.work / "image-work.json", time.time()
+        kept: dict[str, dict[str, float]] = _memo(memo)
+        for item in items:
+            kept.setdefault(item.scan.name, {}).update({folder.name: now for folder in item.folders.values()})
+            if item.scan.excluded:
+                del kept[item.scan.name]
+        kept = {
+            scan: {name: used for name, used in own.items() if now - used < _KEPT_S}
+            for scan, own in kept.items()
+        }
+        self._folder.replace(memo, json_text({scan: own for scan, own in kept.items() if own}))
+        self._used |= {self._folder.cache / name for own in kept.values() for name in own}
         scratch = self._folder.scratch.iterdir()
         with suppress(FileNotFoundError):  # a job that shares the folder may be tidying its own
             abandoned = [path for path in scratch if time.time() - path.stat().st_mtime > _ABANDONED_S]
@@ -99,9 +116,28 @@ class Cache:
 
 
 def outcome(done: Path, refused: Path) -> Path | Failure | None:
-    if done.exists():
+    if _is_whole(done):
         return done
-    return Failure((refused / _REFUSAL).read_text(encoding="utf-8")) if refused.exists() else None
+    return Failure((refused / _REFUSAL).read_text(encoding="utf-8")) if _is_whole(refused) else None
+
+
+def step_files(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.name != _CONTENTS]
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    return {file.name: file.stat().st_size for file in step_files(folder)}
+
+
+def _is_whole(folder: Path) -> bool:
+    """Scratch disks purge old files and leave their folders."""
+    return bool(contents := _memo(folder / _CONTENTS)) and contents == _sizes(folder)
+
+
+def _memo(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        return read_json(path)
+    return {}
 
 
 def execute(task: Task, done: Path, refused: Path, scratch: Path) -> Failure | None:
@@ -122,6 +158,10 @@ def execute(task: Task, done: Path, refused: Path, scratch: Path) -> Failure | N
             if os.environ.get("PETPATTERNS_DEBUG"):
                 raise
             return Failure(f"It could not be processed ({type(error).__name__}: {error}).")
+        write_json(draft / _CONTENTS, _sizes(draft))
+        if done.exists() and not _is_whole(done):
+            with suppress(OSError):
+                done.rename(Path(holder) / "purged")
         try:
             draft.rename(done)
         except OSError:

@@ -1,21 +1,30 @@
 """Every problem that a study's tables and headers show, without processing a scan."""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from petpatterns.core.errors import InputError, Problems
+from petpatterns.core.matrix import Cohort
 from petpatterns.imaging.anatomy import build_anatomy, check_scheme, whole_labels
 from petpatterns.imaging.checks import Measures
 from petpatterns.io.dicom import read_series
 from petpatterns.io.sidecars import Sidecar
+from petpatterns.methods.selection import select
 from petpatterns.pipeline import quality
 from petpatterns.pipeline.anatomy_steps import naming
+from petpatterns.pipeline.frames import activity_of, check_injection
 from petpatterns.pipeline.processed import Processed
 from petpatterns.pipeline.run import earlier_template
 from petpatterns.study.atlas import atlas_files
 from petpatterns.study.notes import notes
 from petpatterns.study.reading import read_study
 from petpatterns.study.scans import timed
+from petpatterns.study.sides import with_sides
 from petpatterns.study.study import Study
 
 
@@ -35,7 +44,13 @@ def check(path: Path) -> list[str]:
     if any(scan.route.uses_atlas for scan in scans):
         with problems:
             atlas_files(study)
+    for scan in (scan for scan in scans if scan.timing and not scan.timing.injection_known):
+        assert scan.timing
+        early = int((scan.timing.starts <= scan.timing.starts[0] + 5).sum())
+        with problems, naming(scan.image.path):
+            check_injection(scan.timing, map(activity_of, islice(scan.image.frames(range(early)), early)))
     problems.extend(_numbering_problems(study))
+    problems.extend(_analysis_problems(study))
     problems.refuse()
 
     groups = study.visits.iloc[study.visit_of].drop_duplicates("subject")["group"].fillna("with no group")
@@ -46,6 +61,30 @@ def check(path: Path) -> list[str]:
         *notes(study),
         "No problems found.",
     ]
+
+
+def _analysis_problems(study: Study) -> Iterator[str]:
+    """Who could take part in each analysis, if every scan passed quality control."""
+    sound = [
+        (visit, scan)
+        for visit, scan in zip(study.visit_of, study.scans, strict=True)
+        if not (scan.problem or scan.excluded)
+    ]
+    presynaptic = {scan.subject: 1.0 for _, scan in sound if scan.tracer in study.protocol.presynaptic}
+    visits = with_sides(study.visits, pd.Series(presynaptic, dtype=float), study.protocol)
+    scanned = {
+        name: np.unique([visit for visit, scan in sound if scan.tracer == name]).astype(int)
+        for name in study.tracers
+    }
+    voxels = {
+        name: dict.fromkeys(study.regions.targets, np.zeros((len(own), 2, 1)))
+        for name, own in scanned.items()
+    }
+    for settings in study.analyses if sound else ():
+        try:
+            settings.refuse_rows(select(settings, Cohort(visits, scanned, voxels), study.protocol).rows)
+        except InputError as error:
+            yield f"{study.path}, [[{settings.kind}]] '{settings.name}': {error}"
 
 
 def _numbering_problems(study: Study) -> list[str]:

@@ -5,13 +5,16 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from petpatterns.core.errors import InputError
 from petpatterns.core.image import HEMISPHERES, Array
-from petpatterns.core.matrix import Cohort
+from petpatterns.core.matrix import SCANNED, Cohort
+from petpatterns.core.template import Template
 from petpatterns.io.stored import read_arrays
 from petpatterns.pipeline import quality
 from petpatterns.pipeline.processed import Processed
 from petpatterns.study import sides
 from petpatterns.study.study import Study
+from petpatterns.study.visits import PAIRED
 
 REGION_COLUMNS = [
     "subject",
@@ -58,7 +61,9 @@ def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
                 "Binding is lower on the side that the clinical table calls the better one. Is the "
                 "side right, or the file flipped?"
             )
-    return Cohort(visits, scanned, voxels), sides.systematic_swap(agrees)
+    visits = visits.drop(columns=PAIRED).assign(**{SCANNED: study.taking_part()})
+    taking_part = visits["subject"].isin(visits["subject"][visits[SCANNED]]).to_numpy()
+    return Cohort(visits, scanned, voxels).only(taking_part), sides.systematic_swap(agrees)
 
 
 def putamen_asymmetry(study: Study, item: Processed) -> float:
@@ -67,6 +72,20 @@ def putamen_asymmetry(study: Study, item: Processed) -> float:
     floor = study.tracers[item.scan.tracer].measure.floor
     offset = 0 if floor is None else 1 - floor
     return float((right - left) / (abs((left + right) / 2 + offset) or 1))
+
+
+def commonly_covered(cohort: Cohort, template: Template) -> tuple[Cohort, Template, list[str]]:
+    """Both with only the voxels that every scan covers, and a note for each region that loses any."""
+    covered = {region: cohort.covered(region) for region in template.masks}
+    notes = [
+        f"{(~kept).sum()} of the {len(kept)} voxels of the {region} lie outside some scan's field of view, "
+        "and are left out of every analysis."
+        for region, kept in covered.items()
+        if not kept.all()
+    ]
+    if not all(kept.any() for kept in covered.values()):
+        raise InputError(" ".join([*notes, "Exclude the scans that are cut short."]))
+    return (cohort.within(covered), template.within(covered), notes) if notes else (cohort, template, [])
 
 
 def side_biases(study: Study, items: list[Processed]) -> list[str]:
@@ -87,7 +106,7 @@ def side_biases(study: Study, items: list[Processed]) -> list[str]:
 
 def region_table(study: Study, items: list[Processed], cohort: Cohort) -> pd.DataFrame:
     # A control's side is only a random choice.
-    worse = cohort.visits["worse_hemisphere"].mask(cohort.visits["group"] == "control").fillna("").tolist()
+    worse = cohort.visits["worse_hemisphere"].mask(cohort.visits["group"] == "control").fillna("").to_dict()
     rows = []
     for visit, item in zip(study.visit_of, items, strict=True):
         if not item.usable:

@@ -1,7 +1,8 @@
 """The per-scan files of a results folder under their BIDS-derivative names, and the QC table."""
 
 from collections import defaultdict
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePath, PureWindowsPath
 
 import pandas as pd
 
@@ -20,8 +21,11 @@ _QC_MEASURES = (
 )
 _BEYOND_BIDS = (
     *("analyses", "cohort", "example", "figures", "tables", "template", "*.html", "*.npz", "results.json"),
-    *("qc.tsv", "regions.tsv", "*_xfm.txt", "*_mimap.nii.gz", "*_overlay.webp", "*_hemi-*_dseg.*"),
+    *("qc.tsv", "regions.tsv", "*_xfm.txt", "*_mimap.*", "*_overlay.webp", "*_hemi-*_dseg.*"),
 )
+
+
+_IN_TEMPLATE = json_text({"SpatialReference": "bids::template/dseg.nii.gz"})
 
 
 def description() -> Files:
@@ -61,6 +65,28 @@ class Layout:
             )
         return "/".join([*visit, datatype, "_".join(visit + own)])
 
+    def without_folders(self, message: str) -> str:
+        """Results get shared, and where the files lie on this machine is nobody's business."""
+        if "/" not in message and "\\" not in message:
+            return message
+        for folder in self._folders:
+            message = message.replace(f"{folder}/", "").replace(f"{folder}\\", "")
+        return message
+
+    @cached_property
+    def _folders(self) -> list[PurePath]:
+        root, scans = self._study.path.parent, self._study.scans
+        parents = {
+            file.path.parent for scan in scans for file in (scan.image, scan.t1, scan.segmentation) if file
+        }
+        inside = [folder.relative_to(root) for folder in parents if folder.is_relative_to(root)]
+        outside = [folder for folder in parents if not folder.is_relative_to(root)]
+        # On another system, a Windows path reads as one inside the study's folder.
+        outside += [root / folder for folder in inside if PureWindowsPath(folder).drive]
+        return sorted(
+            (folder for folder in (root, *outside) if folder.name), key=lambda folder: -len(folder.parts)
+        )
+
     def warped(self, item: Processed, hemisphere: str) -> str:
         return f"{self.prefix(item)}_hemi-{hemisphere}_space-template_mimap.nii.gz"
 
@@ -79,6 +105,8 @@ class Layout:
                     folders["warp"] / f"{letter}.nii.gz"
                 )
                 files[self.warped(item, letter)] = folders["voxels"] / f"{letter}.nii.gz"
+        for name in [name for name in files if "_space-template_" in name]:
+            files[name.removesuffix(".nii.gz") + ".json"] = _IN_TEMPLATE
         return files
 
     def files(self, items: list[Processed]) -> Files:
@@ -94,8 +122,7 @@ class Layout:
             "session": scan.session,
             "tracer": scan.tracer,
             "status": item.status,
-            # Results get shared, and where the study lies on this machine is nobody's business.
-            "message": item.message.replace(f"{self._study.path.parent}/", ""),
+            "message": self.without_folders(item.message),
             "route": scan.route.name,
             "choice": "excluded" if scan.excluded else "kept" if scan.kept else "",
             **{name: _rounded(getattr(measures, name)) for name in _QC_MEASURES},

@@ -1,12 +1,15 @@
 """A scan's frames, read in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
+from xxhash import xxh3_128
 
+from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array, Image
 from petpatterns.core.timing import FrameTiming
 from petpatterns.core.tracer import Tracer
+from petpatterns.imaging import damage
 from petpatterns.imaging.motion import realign
 from petpatterns.imaging.parametric import frame_weights
 from petpatterns.imaging.quality import field_of_view
@@ -14,6 +17,20 @@ from petpatterns.io.images import ImageFile
 
 _HELD_BYTES = 300e6  # frames beyond this are read twice, and so memory stays bounded
 _MINOR_WEIGHT = 0.04  # a shorter frame has too few counts to fill its field of view
+
+
+def check_injection(timing: FrameTiming, activity: Iterable[float]) -> None:
+    """Times that count from the scan's start are times after injection only if the curve shows it."""
+    if not timing.injection_known and not damage.shows_injection(timing, np.array(list(activity))):
+        raise InputError(
+            "its times count from the scan's start, and its first frames do not show the injection. State "
+            "when it began: a negative InjectionStart in the sidecar (seconds), or start_min in the scans "
+            "table"
+        )
+
+
+def activity_of(frame: Image) -> float:
+    return float(frame.data[::2, ::2, ::2].mean(dtype=float))
 
 
 class Frames:
@@ -24,24 +41,32 @@ class Frames:
         self._file, self._timing, self._used = file, timing, np.flatnonzero(weights)
         self._weights = weights[self._used]
         size = 4 * np.prod(header.shape, dtype=float) * len(self._used)
-        self._held = list(self._read()) if size < _HELD_BYTES else None
-        binned_size = size / np.prod(np.round(2 / header.spacing).clip(1))
-        self.binned = []
-        for frame in self:
-            self.binned.append(frame.binned(2.0 if binned_size < _HELD_BYTES else 4.0))
-        self.grid = Image(np.broadcast_to(np.float32(0), frame.data.shape), frame.affine)
+        binned_mm = 2.0 if size / np.prod(np.round(2 / header.spacing).clip(1)) < _HELD_BYTES else 4.0
+        self._held: list[Image] = []
+        self.binned: list[Image] = []
+        self.activity = np.zeros(len(weights))
+        for index, frame in enumerate(self._read(range(len(weights)))):
+            self.activity[index] = activity_of(frame)
+            if weights[index]:
+                self.binned.append(frame.binned(binned_mm))
+                self._held += [frame] if size < _HELD_BYTES else []
+            if index == weights.argmax():
+                self.richest = frame
 
     def __iter__(self) -> Iterator[Image]:
-        return iter(self._held or self._read())
+        return iter(self._held or self._read(self._used))
 
-    def realigned(self) -> tuple[Image, list[Array], float]:
-        """The coarse mean image, each frame's transform, and the largest move."""
+    def fingerprint(self) -> str:
+        """The same for the same voxels in the same place, whatever the file's format."""
+        place = self.richest.affine.round(2) + 0.0  # without negative zeros
+        return xxh3_128(self.richest.data[::2, ::2, ::2].tobytes() + place.tobytes()).hexdigest()
+
+    def realigned(self) -> tuple[Image, list[Array], float | None]:
+        """The coarse mean image, each frame's transform, and the largest move, if there are several."""
         first = self.binned[0]
         if self._timing is None or len(self.binned) == 1:
-            return first, [np.eye(4)], 0.0
-        activity = np.zeros(len(self._timing.starts))
-        activity[self._used] = [frame.data.mean() for frame in self.binned]
-        moves, motion_mm = realign(self.binned, self._timing.counts(activity)[self._used])
+            return first, [np.eye(4)], None
+        moves, motion_mm = realign(self.binned, self._timing.counts(self.activity)[self._used])
         mean = np.zeros_like(first.data)
         for weight, frame, move in zip(self._weights, self.binned, moves, strict=True):
             mean += weight * frame.moved(move).on(first).data
@@ -54,7 +79,8 @@ class Frames:
         views = [field_of_view(frame, parametric).data for frame in weighty]
         return self.binned[0].with_data(np.logical_and.reduce(views))
 
-    def _read(self) -> Iterator[Image]:
-        for index, frame in zip(self._used, self._file.frames(self._used.tolist()), strict=True):
+    def _read(self, indices: Iterable[int]) -> Iterator[Image]:
+        wanted = list(indices)
+        for index, frame in zip(wanted, self._file.frames(wanted), strict=True):
             factor = float(self._timing.decay_factors[index]) if self._timing else 1.0
             yield frame if factor == 1 else frame.with_data(frame.data * factor)

@@ -12,7 +12,6 @@ from petpatterns.core.image import Array
 from petpatterns.core.names import draw
 from petpatterns.core.regions import Region
 from petpatterns.core.template import STRIATUM, Template
-from petpatterns.io.images import ImageFile
 from petpatterns.io.sidecars import Sidecar
 from petpatterns.io.stored import read_arrays, read_json
 from petpatterns.pipeline import anatomy_steps, quality, scan_steps
@@ -44,7 +43,7 @@ class ImageHalf:
         There is no template if no anatomy is usable.
         """
         self._read_anatomy(wanted)
-        task = Task(anatomy_steps.given_template, template) if template else self._new_template()
+        task = Task(anatomy_steps.given_template, template.whole()) if template else self._new_template()
         template = self._into_template(wanted, task) if task else None
         for item in wanted:
             quality.judge(item)
@@ -55,6 +54,7 @@ class ImageHalf:
         template = Template.from_arrays(read_arrays(self.template_folder / "template.npz"))
         self._advance("Scans", "scan", wanted, self._parametric)
         measured = [item for item in wanted if item.measures.means]
+        _refuse_copies(measured)
         self._advance("Warps", "warp", measured, partial(self._warp, template))
         self._advance("Voxels", "voxels", measured, partial(self._sample, template))
         return template
@@ -75,8 +75,8 @@ class ImageHalf:
         files = [
             file for item in new for file in (item.scan.image, item.scan.t1, item.scan.segmentation) if file
         ]
-        _refuse_copies(new, self.runner.cache.read_digests(files, self.runner.jobs))
-        self._convert([item for item in new if item.scan.image.is_dicom])
+        self.runner.cache.read_digests(files, self.runner.jobs)
+        self._read_dicom([item for item in new if item.scan.image.is_dicom])
         if without := [item for item in new if item.scan.route.uses_atlas]:
             self._read_atlas(without)
         self._advance("Anatomy", "anatomy", new, self._anatomy)
@@ -84,19 +84,20 @@ class ImageHalf:
             if not item.failure:
                 quality.check_regions(item, self.study)
 
-    def _convert(self, items: list[Processed]) -> None:
-        self._advance("DICOM", "dicom", items, lambda item: Task(scan_steps.converted, item.scan.image))
-        done = [item for item in items if not item.failure]
-        for item in done:
-            item.converted = ImageFile(item.folders["dicom"] / "image.nii.gz")
-            header = item.converted.header()
-            sidecar = Sidecar(item.scan.image.path, read_json(item.folders["dicom"] / "image.json"))
+    def _read_dicom(self, items: list[Processed]) -> None:
+        self._advance("DICOM", "dicom", items, lambda item: Task(scan_steps.dicom_header, item.scan.image))
+        for item in (item for item in items if not item.failure):
+            series, tracer = (
+                read_json(item.folders["dicom"] / "series.json"),
+                self.study.tracers[item.scan.tracer],
+            )
             try:
-                scan = timed(item.scan, self.study.tracers[item.scan.tracer], header.n_frames, sidecar)
-                item.scan = replace(scan, voxel_mm=float(median(header.spacing)))
+                scan = timed(
+                    item.scan, tracer, series["frames"], Sidecar(item.scan.image.path, series["sidecar"])
+                )
+                item.scan = replace(scan, voxel_mm=series["mm"])
             except InputError as error:
                 item.failure = str(error)
-        self.runner.cache.read_digests([item.image for item in done], self.runner.jobs)
 
     def _read_atlas(self, users: list[Processed]) -> None:
         if self.stored_atlas:
@@ -130,9 +131,9 @@ class ImageHalf:
 
     def _parametric(self, item: Processed) -> Task:
         scan, study = item.scan, self.study
-        pet = item.image, scan.timing, study.tracers[scan.tracer]
+        pet = scan.image, scan.timing, study.tracers[scan.tracer]
         anatomy = item.folders["anatomy"], study.targets(scan), study.reference(scan)
-        return Task(scan_steps.parametric, *pet, *anatomy, scan.route.has_mri, scan.aligned)
+        return Task(scan_steps.parametric, *pet, *anatomy, scan.t1, scan.route.has_mri, scan.aligned)
 
     def _warp(self, template: Template, item: Processed) -> Task:
         return Task(anatomy_steps.warp, item.folders["anatomy"], self.study.targets(item.scan), template)
@@ -177,11 +178,11 @@ class ImageHalf:
         return list(members.values())
 
 
-def _refuse_copies(items: list[Processed], digests: Mapping[ImageFile, str]) -> None:
-    owners: dict[str, Processed] = {}
+def _refuse_copies(items: list[Processed]) -> None:
+    owners: dict[str | None, Processed] = {}
     for item in items:
-        first = owners.setdefault(digests[item.scan.image], item).scan
-        if digests[item.scan.image] and first.subject != item.scan.subject:
+        first = owners.setdefault(item.measures.fingerprint, item).scan
+        if first.subject != item.scan.subject:
             problem = (
                 f"it is a copy of {first.image.path}, so the same image is listed for {first.name} and "
                 f"{item.scan.name}"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from petpatterns.core.analysis import Analysis
@@ -16,6 +17,7 @@ from petpatterns.methods.subgroups import label
 from petpatterns.pipeline.cohort import gather, region_table
 from petpatterns.pipeline.derivatives import Layout
 from petpatterns.pipeline.images import ImageHalf
+from petpatterns.pipeline.ownership import claim_for_batch
 from petpatterns.pipeline.publication import regional_measures
 from petpatterns.pipeline.run import refuse_if_none_can_start, tell_of
 from petpatterns.pipeline.runner import running, say
@@ -34,6 +36,7 @@ _ABOUT_THE_INPUT = {
     "clinical",
     "columns",
     "groups",
+    "meant",
     "aligned",
     "orientation",
     "qc",
@@ -76,14 +79,15 @@ def predict(
     stored = read_model(Path(model))
     study = _new_study(stored, Path(scans).absolute(), Path(clinical).absolute() if clinical else None)
     refuse_if_none_can_start(study)
-    if (Path(out) / "results.json").exists():
-        raise InputError.at(Path(out), "it holds a study's results", "Choose another folder with --out")
     folder = ResultsFolder(Path(out).absolute(), ("predictions.tsv", "regions.tsv", "z_scores.tsv", "qc.tsv"))
+    claim_for_batch(folder, study, Path(model) / "model.npz" if Path(model).is_dir() else Path(model))
     with running(folder, jobs) as runner:
         images = ImageHalf(study, runner, stored.atlas)
         images.process(images.everyone, stored.template)
     items = images.everyone
     cohort, swapped = gather(study, items)
+    whole = stored.template.whole().masks
+    cohort = cohort.within({name: mask[whole[name]] for name, mask in stored.template.masks.items()})
     tell_of(items)
     if swapped:
         raise InputError(swapped)
@@ -111,7 +115,7 @@ def predict(
     }
     folder.publish(layout.files(items) | files | ({"predictions.tsv": tsv_text(predictions)} if rows else {}))
     folder.remove_the_rest()
-    runner.cache.remove_unused()
+    runner.cache.tidy(items)
     problems.refuse()
     return predictions
 
@@ -150,6 +154,8 @@ def _scored(analysis: Analysis, cohort: Cohort) -> pd.DataFrame:
     matrix = (cohort.blinded() if model.blind else cohort).matrix(
         tracers, regions, sides, cohort.has_scan(tracers)
     )
+    matrix = matrix.keeping(np.isfinite(matrix.values).all(axis=1), "voxels outside the field of view")
+    matrix = replace(matrix, rows=matrix.rows.assign(**model.assumed))
     for name, levels in model.covariates.items():
         values = matrix.rows.reindex(columns=[name])[name]
         matrix = matrix.keeping(values.notna(), f"no value of the covariate '{name}'")

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from petpatterns.imaging.checks import Measures
-from petpatterns.io.images import ImageFile
 from petpatterns.study.scans import Scan
 
 
@@ -14,13 +13,8 @@ class Processed:
     failure: str = ""  # why a step could not be done
     folders: dict[str, Path] = field(default_factory=dict)  # of the steps done: anatomy, scan, warp, voxels
     measures: Measures = field(default_factory=Measures)
-    converted: ImageFile | None = None  # of a DICOM series
     faults: list[str] = field(default_factory=list)  # quality control's reasons to leave it out
     warnings: list[str] = field(default_factory=list)
-
-    @property
-    def image(self) -> ImageFile:
-        return self.converted or self.scan.image
 
     @property
     def usable(self) -> bool:
@@ -33,5 +27,4 @@ class Processed:
     @property
     def message(self) -> str:
         note = self.scan.note if self.usable else ""
-        text = " ".join(filter(None, [self.scan.choice, self.failure, *self.faults, *self.warnings, note]))
-        return text.replace(str(self.image.path), str(self.scan.image.path))
+        return " ".join(filter(None, [self.scan.choice, self.failure, *self.faults, *self.warnings, note]))

@@ -50,12 +50,13 @@ def provenance(study: Study) -> dict[str, Any]:
             name: preset.source
             for name, preset in presets.items()
             if preset
+            and preset.source
             and (preset.window_min, preset.reference)
             == (study.tracers[name].window_min, study.tracers[name].reference)
         },
         "template_given": bool(study.settings.template),
         "default_analyses": not study.analyses,
-        "notes": notes(study),
+        "notes": notes(study, stored=True),
     }
 
 

@@ -9,6 +9,7 @@ from scipy import special
 from petpatterns.core.image import Array
 from petpatterns.core.template import STRIATUM
 from petpatterns.imaging.checks import ANATOMY_CHECKS, SCAN_CHECKS
+from petpatterns.numerics.influence import robust_z
 from petpatterns.pipeline.processed import Processed
 from petpatterns.study.study import Study
 
@@ -53,7 +54,8 @@ def judge(item: Processed) -> None:
 
 def flag_outliers(items: list[Processed], putamen: Array) -> None:
     """Warn of scans unlike these others of their tracer and group. `putamen` is scans × sides × voxels."""
-    if len(items) < _FEWEST_TO_COMPARE:
+    putamen = putamen[..., np.isfinite(putamen).all(axis=(0, 1))]
+    if len(items) < _FEWEST_TO_COMPARE or not putamen.size:
         return
     means = np.array([np.mean([item.measures.means[name] for name in STRIATUM]) for item in items])
     patterns = putamen - putamen.mean(axis=2, keepdims=True)
@@ -62,10 +64,10 @@ def flag_outliers(items: list[Processed], putamen: Array) -> None:
     routes = [item.scan.route.name for item in items]
     typical_fits = pd.Series(fits).groupby(routes).transform("median").to_numpy()
 
-    binding = _robust_z(np.log(np.abs(means) + 0.1 * np.abs(np.median(means))), 0.12)
-    pattern = _robust_z(np.log(deviations + 1e-9), 0.15)
-    noise = _robust_z(np.log(noises + 1e-3), 0.12)
-    misfit = _robust_z(typical_fits - fits, 0.02)
+    binding = robust_z(np.log(np.abs(means) + 0.1 * np.abs(np.median(means))), 0.12)
+    pattern = robust_z(np.log(deviations + 1e-9), 0.15)
+    noise = robust_z(np.log(noises + 1e-3), 0.12)
+    misfit = robust_z(typical_fits - fits, 0.02)
     unusual = {
         "its striatal binding is far from the others'": np.abs(binding) > 4,
         "its pattern in the putamen is unlike the others'": pattern > _OUTLYING_Z,
@@ -98,8 +100,3 @@ def side_bias(tracer: str, asymmetry: Array, worse: Array) -> str:
         "chosen by side, the scanner or the alignment is biased, and patterns may follow which "
         "hemisphere was mirrored."
     )
-
-
-def _robust_z(values: Array, least_spread: float) -> Array:
-    centred = values - np.median(values)
-    return centred / max(1.4826 * float(np.median(np.abs(centred))), least_spread)

@@ -1,6 +1,5 @@
 """A whole run, from a study file to its results folder."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -10,15 +9,16 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from petpatterns.core.errors import InputError, RunError, offer
-from petpatterns.core.matrix import Cohort
+from petpatterns.core.matrix import SCANNED, Cohort
 from petpatterns.core.template import Template
-from petpatterns.io.stored import json_text, tsv_text, write_arrays
+from petpatterns.io.stored import array_bytes, json_text, tsv_text
 from petpatterns.pipeline import anatomy_steps, scan_steps
 from petpatterns.pipeline.analysis_steps import Statistics, run_analyses
-from petpatterns.pipeline.cache import Task
-from petpatterns.pipeline.cohort import gather, region_table, side_biases
+from petpatterns.pipeline.cache import Task, step_files
+from petpatterns.pipeline.cohort import commonly_covered, gather, region_table, side_biases
 from petpatterns.pipeline.derivatives import Files, Layout, description
 from petpatterns.pipeline.images import ImageHalf
+from petpatterns.pipeline.ownership import claim_for_study
 from petpatterns.pipeline.processed import Processed
 from petpatterns.pipeline.publication import build_model, provenance
 from petpatterns.pipeline.report_steps import write_report
@@ -72,6 +72,7 @@ def run(
     refuse_if_none_can_start(checked)
     template, subjects = earlier_template(checked), _subjects(checked, participants)
     folder = ResultsFolder(Path(out).absolute() if out else path.parent / "results", _ALWAYS_WRITTEN)
+    claim_for_study(folder, checked)
     for note in notes(checked):
         say(note)
     with running(folder, jobs, scheduler) as runner:
@@ -98,7 +99,7 @@ def refuse_if_none_can_start(study: Study) -> None:
 def earlier_template(study: Study) -> Template | None:
     if not study.settings.template:
         return None
-    template = read_template(study.locate(study.settings.template))
+    template = read_template(study.locate(study.settings.template)).whole()
     for name in set(study.regions.targets) - set(template.masks):
         raise InputError.at(
             study.path,
@@ -140,14 +141,17 @@ def _run_all(images: ImageHalf, given: Template | None) -> Results:
         | {"qc.tsv": layout.qc_text(items), "regions.tsv": tsv_text(regions)}
     )
     index: dict[str, Any] = provenance(study) | {"scanned_tracers": list(cohort.voxels), "example": None}
-    for note in side_biases(study, items):
+    dropped: list[str] = []
+    if template and cohort.voxels:
+        cohort, template, dropped = commonly_covered(cohort, template)
+    for note in [*dropped, *side_biases(study, items)]:
         say(note)
         index["notes"].append(note)
 
     stopped = swapped if cohort.voxels else _all_failed(items)
     statistics = Statistics()
     if template and images.template_folder:
-        files |= _folder_files("template", images.template_folder) | _cohort_files(cohort)
+        files |= _folder_files("template", images.template_folder) | _cohort_files(cohort, template)
         files["dseg.tsv"] = files["template/dseg.tsv"]  # where every subject's labels inherit their names
     if template and not stopped:
         tell_of(items)
@@ -161,7 +165,7 @@ def _run_all(images: ImageHalf, given: Template | None) -> Results:
         "analyses": statistics.analyses,
         "tables": statistics.tables,
         "refused": statistics.refused,
-        "stopped": stopped.replace(f"{study.path.parent}/", ""),
+        "stopped": layout.without_folders(stopped),
     }
 
     runner.folder.publish(files | statistics.files | {"results.json": json_text(index)})
@@ -169,7 +173,7 @@ def _run_all(images: ImageHalf, given: Template | None) -> Results:
     runner.folder.remove_the_rest()
     if stopped:
         raise InputError(stopped)  # the cache stays whole, for the corrected study
-    runner.cache.remove_unused()
+    runner.cache.tidy(items)
     _raise_if_incomplete(study, statistics.refused, undrawn, runner)
     return load(runner.folder.root)
 
@@ -211,11 +215,15 @@ def _example(images: ImageHalf, layout: Layout) -> tuple[dict[str, Any], Path]:
     return about | warped, images.runner.one("Example", task)
 
 
-def _cohort_files(cohort: Cohort) -> Files:
-    buffer = io.BytesIO()
-    write_arrays(buffer, cohort_arrays(cohort))
-    return {"cohort/voxels.npz": buffer.getvalue(), "cohort/visits.tsv": tsv_text(cohort.visits)}
+def _cohort_files(cohort: Cohort, template: Template) -> Files:
+    """Only the visits whose scans were used."""
+    used = cohort.only(cohort.has_scan(cohort.scanned))
+    return {
+        "cohort/voxels.npz": array_bytes(cohort_arrays(used)),
+        "cohort/visits.tsv": tsv_text(used.visits.drop(columns=SCANNED)),
+        "template/template.npz": array_bytes(template.arrays()),
+    }
 
 
 def _folder_files(name: str, folder: Path) -> Files:
-    return {f"{name}/{file.name}": file for file in folder.iterdir()}
+    return {f"{name}/{file.name}": file for file in step_files(folder)}

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array, Image
@@ -12,9 +15,10 @@ from petpatterns.core.template import Template
 from petpatterns.core.timing import FrameTiming
 from petpatterns.core.tracer import Tracer
 from petpatterns.drawing.overlay import overlay
+from petpatterns.imaging import damage
 from petpatterns.imaging.alignment import to_atlas, to_mri
-from petpatterns.imaging.anatomy import Anatomy, putamen_halves
-from petpatterns.imaging.parametric import parametric_image
+from petpatterns.imaging.anatomy import Anatomy, build_anatomy, putamen_halves
+from petpatterns.imaging.parametric import Bend, parametric_image
 from petpatterns.imaging.quality import noise
 from petpatterns.imaging.registration import with_outline
 from petpatterns.io.dicom import convert, read_series
@@ -22,16 +26,30 @@ from petpatterns.io.images import ImageFile, read_written, write_image
 from petpatterns.io.stored import read_arrays, write_arrays, write_json
 from petpatterns.io.transforms import write_transform
 from petpatterns.pipeline.anatomy_steps import head_model, naming, read_anatomy, write_measures
-from petpatterns.pipeline.frames import Frames
+from petpatterns.pipeline.frames import Frames, check_injection
 
 
-def converted(folder: Path, file: ImageFile) -> None:
+def dicom_header(folder: Path, file: ImageFile) -> None:
     series = read_series(file.path)
-    convert(series, folder / "image.nii.gz")
-    write_json(folder / "image.json", series.sidecar)
+    write_json(
+        folder / "series.json",
+        {"frames": len(series.frames), "mm": series.voxel_mm, "sidecar": series.sidecar},
+    )
 
 
-def parametric(
+def parametric(folder: Path, file: ImageFile, *settings: Any) -> None:
+    """A DICOM series is converted for this step alone, since a whole head may show a face."""
+    if not file.is_dicom:
+        return _parametric(folder, file, *settings)
+    with TemporaryDirectory() as name:
+        convert(read_series(file.path), copy := Path(name) / "series.nii.gz")
+        try:
+            return _parametric(folder, ImageFile(copy), *settings)
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(file.path))) from error
+
+
+def _parametric(
     folder: Path,
     file: ImageFile,
     timing: FrameTiming | None,
@@ -39,6 +57,7 @@ def parametric(
     anatomy_folder: Path,
     targets: dict[str, Region],
     reference: Region | None,
+    t1: ImageFile | None,
     has_mri: bool,
     aligned: bool,
 ) -> None:
@@ -47,6 +66,11 @@ def parametric(
         Frames(file, timing, tracer),
     )
     anatomy = model.atlas
+    if t1:  # registration needs the whole head, which is never stored
+        model = replace(model, atlas=build_anatomy(anatomy.labels, t1.volume(as_stored=True)))
+    if timing:
+        with naming(file.path):
+            check_injection(timing, frames.activity)
     if not any(np.ptp(frame.data) for frame in frames.binned):
         raise InputError.at(file.path, "the image is blank", "Convert or reconstruct it again")
     mean, moves, motion_mm = frames.realigned()
@@ -69,8 +93,15 @@ def parametric(
 
     reference_points = anatomy.points(reference.both if reference else ())
     covered = seen(reference_points)
+    target_points = np.vstack([side for sides in regions.values() for side in sides])
+    near = frames.richest.moved(transform).around(target_points, 4)
     measures = replace(
         alignment.measures,
+        fingerprint=frames.fingerprint(),
+        wrapped_voxels=damage.wrapped_voxels(near),
+        clipped_ml=damage.clipped_ml(near),
+        slice_scaling=None if tracer.measure.given else damage.slice_scaling(frames.richest),
+        course_break=damage.course_break(timing, frames.activity) if timing else None,
         motion_mm=motion_mm,
         noise=noise(mean, bend(anatomy.brain_points)),
         coverage={name: float(min(seen(side).mean() for side in sides)) for name, sides in regions.items()},
@@ -78,20 +109,34 @@ def parametric(
     )
     if not reference or covered.any():
         in_place = (frame.moved(move @ transform) for frame, move in zip(frames, moves, strict=True))
-        points = np.vstack([side for sides in regions.values() for side in sides]), reference_points[covered]
-        grids = anatomy.labels, frames.grid.moved(transform)
+        points = target_points, reference_points[covered]
+        grids = anatomy.labels, frames.richest.moved(transform)
         with naming(file.path):
             found = parametric_image(in_place, timing, tracer, *points, *grids, alignment.bend)
-        write_image(folder / "parametric.nii.gz", found.image)
+        image = _blank_outside(found.image, in_view, bend, tracer.smoothing_mm)
+        write_image(folder / "parametric.nii.gz", image)
         halves = {
             name: sides for name, sides in putamen_halves(regions["putamen"]).items() if name not in regions
         }
-        means = {
-            name: [float(found.image.at(side).mean()) for side in sides]
-            for name, sides in (regions | halves).items()
-        }
+        means = {name: [_mean(image, side) for side in sides] for name, sides in (regions | halves).items()}
         measures = replace(measures, means=means, k2_prime=found.k2_prime, fits_at_bound=found.fits_at_bound)
     write_measures(folder, measures)
+
+
+def _blank_outside(image: Image, in_view: Image, bend: Bend, smoothing_mm: float) -> Image:
+    """NaN outside the field of view, and where smoothing has mixed that in."""
+    view = in_view.around(bend(image.corners()), 8)
+    reach = view.indices(bend(image.corners()))
+    if view.data.all() and reach.min() >= 0 and (reach <= np.array(view.data.shape) - 1).all():
+        return image
+    # A binned voxel counts as seen if any part of it is, so the edge is moved in by that much more.
+    inner = view.with_data(ndimage.binary_erosion(view.data, border_value=1)).smoothed(smoothing_mm)
+    return image.with_data(np.where(inner.at(bend(image.points())) > 0.9, image.data.ravel(), np.nan))
+
+
+def _mean(image: Image, points: Array) -> float:
+    values = image.at(points, outside=np.nan)
+    return float(np.nansum(values) / max(np.isfinite(values).sum(), 1))
 
 
 def _region_points(anatomy: Anatomy, targets: dict[str, Region]) -> dict[str, list[Array]]:
@@ -106,7 +151,9 @@ def _region_points(anatomy: Anatomy, targets: dict[str, Region]) -> dict[str, li
 
 def sample(folder: Path, scan_folder: Path, warp_folder: Path, template: Template) -> None:
     image, points = read_written(scan_folder / "parametric.nii.gz"), read_arrays(warp_folder / "points.npz")
-    voxels = {key: np.array([image.at(side) for side in sides]) for key, sides in points.items()}
+    voxels = {
+        key: np.array([image.at(side, outside=np.nan) for side in sides]) for key, sides in points.items()
+    }
     write_arrays(folder / "voxels.npz", voxels)
     for hemisphere, letter in enumerate("LR"):
         values = {

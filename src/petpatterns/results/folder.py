@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from petpatterns.core.errors import InputError
 from petpatterns.io.stored import json_text, read_json
@@ -24,6 +25,16 @@ class ResultsFolder:
         self._refuse_foreign(will_write)
         for folder in (self.cache, self._ledgers, self.scratch):
             folder.mkdir(parents=True, exist_ok=True)
+
+    def owner(self) -> dict[str, Any]:
+        """The study or batch of scans that the folder belongs to, if that is recorded."""
+        return read_json(self.work / "owner.json") if (self.work / "owner.json").exists() else {}
+
+    def set_owner(self, owner: dict[str, Any]) -> None:
+        self.replace(self.work / "owner.json", json_text(owner))
+
+    def owned(self) -> set[str]:
+        return self._owned(self._ledgers.glob("*.json"))
 
     def publish(self, files: Mapping[str, Path | str | bytes]) -> None:
         """Write files, given by their paths within the folder, as copies or from their contents."""
@@ -69,7 +80,7 @@ class ResultsFolder:
 
     def _refuse_foreign(self, names: Iterable[str]) -> None:
         present = {name for name in names if (self.root / name).exists()}
-        for name in sorted(present - self._owned(self._ledgers.glob("*.json"))):
+        for name in sorted(present - self.owned()):
             problem = "it would be overwritten, and petpatterns did not write it"
             raise InputError.at(
                 self.root / name, problem, "Move it away, or choose another folder with --out"

@@ -2,19 +2,24 @@
 
 import io
 import json
-import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from petpatterns.core.analysis import Analysis
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
+from petpatterns.core.matrix import VoxelMatrix
 from petpatterns.core.template import Template
 from petpatterns.io.stored import json_text, read_arrays
+from petpatterns.methods import fittings
 from petpatterns.results.formats import FORMAT_VERSION, check_version
+from petpatterns.study.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -44,36 +49,60 @@ class Model:
 
 
 def read_model(path: Path) -> Model:
-    arrays = _stored_arrays(path / "model.npz" if path.is_dir() else path, "contents")
-    contents = json.loads(str(arrays["contents"]))
+    arrays = _stored_arrays(path / "model.npz" if path.is_dir() else path)
 
     def part(prefix: str) -> dict[str, Array]:
         return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
-    analyses = [
-        Analysis(summary, fitted=part(f"analysis{number}/"))
-        for number, summary in enumerate(contents["analyses"])
-    ]
-    return Model(
-        Template.from_arrays(arrays), contents["settings"], analyses, contents["controls"], part("atlas/")
+    with _undamaged(path):
+        contents = json.loads(str(arrays["contents"]))
+        analyses = [Analysis(own, fitted=part(f"analysis{k}/")) for k, own in enumerate(contents["analyses"])]
+        model = Model(
+            Template.from_arrays(arrays), contents["settings"], analyses, contents["controls"], part("atlas/")
+        )
+        if not all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f"):
+            raise ValueError("it holds NaN")
+        if model.atlas and set(model.atlas) != {"labels", "labels_affine", "t1", "t1_affine"}:
+            raise ValueError("its atlas is incomplete")
+        Settings.model_validate(model.settings)
+        for analysis in analyses:
+            _try_out(analysis, model.template)
+    return model
+
+
+def _try_out(analysis: Analysis, template: Template) -> None:
+    """Scoring one made-up scan shows at once whether every array is there, in its right shape."""
+    fitting = fittings()[analysis.summary["kind"]]
+    assert fitting.model and fitting.score
+    model = fitting.model.from_stored(analysis)
+    row = pd.DataFrame(
+        [{"subject": ""} | {name: levels[0] if levels else 0 for name, levels in model.covariates.items()}]
     )
+    n_voxels = sum(template.masks[block.region].sum() for block in model.blocks)
+    fitting.score(model, VoxelMatrix(np.ones((1, n_voxels)), row, tuple(model.blocks)))
+
+
+@contextmanager
+def _undamaged(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # damage can break anything
+        fix = "Give the model.npz or the results folder of a finished run"
+        raise InputError.at(path, "it is missing, damaged or not from petpatterns", fix) from error
 
 
 def read_template(path: Path) -> Template:
     """From a model file, a results folder, or its template folder or a file in that."""
     places = (path / "template/template.npz", path / "template.npz", path.with_name("template.npz"))
     file = path if path.suffix == ".npz" else next((place for place in places if place.is_file()), path)
-    return Template.from_arrays(_stored_arrays(file, "template_masks"))
+    arrays = _stored_arrays(file)
+    with _undamaged(file):
+        return Template.from_arrays(arrays)
 
 
-def _stored_arrays(path: Path, needed: str) -> dict[str, Array]:
-    fix = "Give the model.npz or the results folder of a finished run"
-    try:
+def _stored_arrays(path: Path) -> dict[str, Array]:
+    with _undamaged(path):
         arrays = read_arrays(path)
-    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError.at(path, "it is missing, damaged or not from petpatterns", fix) from error
     if "format_version" in arrays:
         check_version(path, arrays["format_version"].tolist())
-    if needed not in arrays:
-        raise InputError.at(path, "it is not a model from petpatterns", fix)
     return arrays

@@ -46,7 +46,7 @@ def _from_muse(numbers: Array) -> Array:
     table[list(_MUSE_TO_FREESURFER)] = list(_MUSE_TO_FREESURFER.values())
     for name, region in SCHEMES["muse"].items():
         for theirs, ours in zip(region, SCHEMES["freesurfer"][name], strict=True):
-            table[list(theirs)] = np.resize(ours, len(theirs))
+            table[list(theirs)] = np.resize(ours[:4], len(theirs))
     return table[numbers]
 
 

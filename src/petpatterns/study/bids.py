@@ -9,9 +9,15 @@ from petpatterns.io.images import ImageFile
 from petpatterns.io.sidecars import Sidecar, entities
 from petpatterns.study.scans import Scan
 from petpatterns.study.settings import Settings
-from petpatterns.study.tracers import PRESETS, find_tracer
+from petpatterns.study.tracers import PRESETS, find_tracer, tracer_key
 
-SEGMENTATIONS = ("aparc+aseg.mgz", "aparc.DKTatlas+aseg.deep.mgz", "aparc.DKTatlas+aseg.mgz", "aseg.mgz")
+SEGMENTATIONS = (
+    "aparc+aseg.mgz",
+    "aparc.DKTatlas+aseg.deep.mgz",
+    "aparc.DKTatlas+aseg.mgz",
+    "aparc.a2009s+aseg.mgz",
+    "aseg.mgz",
+)
 _T1S = ("T1.mgz", "nu.mgz", "orig.mgz")
 _DERIVED_LABELS = ("*seg-gtm_dseg.nii*", "*desc-aparcaseg_dseg.nii*", "*desc-aseg_dseg.nii*")
 
@@ -74,18 +80,27 @@ def _scan(root: Path, image: Path, freesurfer: Path | None, settings: Settings) 
     subject, session = own["sub"], own.get("ses", "")
     anatomy = _anatomy(root, subject, session, freesurfer)
     t1, segmentation = (ImageFile(file, settings.orientation) if file else None for file in anatomy)
-    aligned = settings.aligned or own.get("space") == "T1w"
+    # FreeSurfer's space need not be that of the T1 to which a derivative was aligned.
+    aligned = settings.aligned or (
+        own.get("space") == "T1w" and all(file.parent.name == "anat" for file in filter(None, anatomy))
+    )
     pet = ImageFile(image, settings.orientation)
     return Scan(subject, session, _tracer(image, settings), pet, t1, segmentation, aligned)
 
 
 def _tracer(image: Path, settings: Settings) -> str:
     names = [entities(image).get("trc", "")]
+    isotope = ""
     with suppress(InputError):  # a broken sidecar is reported with its scan
-        names.append(str(Sidecar.of(image).values.get("TracerName", "")))
+        sidecar = Sidecar.of(image)
+        names.append(sidecar.tracer)
+        isotope = str(sidecar.values.get("TracerRadionuclide", ""))
     names = [name for name in names if name]
     known = [name for among in (settings.tracers, PRESETS) for name in names if find_tracer(name, among)]
-    return [*known, *names, "unknown"][0]
+    name = [*known, *names, "unknown"][0]
+    labelled = tracer_key(f"[{isotope}]{name}")  # one name may stand for a PET and a SPECT tracer
+    stated = find_tracer(name, settings.tracers)
+    return labelled if labelled in PRESETS and labelled != tracer_key(name) and not stated else name
 
 
 def _anatomy(

@@ -13,11 +13,13 @@ import pandas as pd
 from petpatterns.core.errors import InputError, Problems, offer
 from petpatterns.core.names import column_key
 from petpatterns.io import cells
+from petpatterns.io.sidecars import Sidecar
 from petpatterns.io.tables import TextTable, read_table
-from petpatterns.study import updrs
+from petpatterns.study import ppmi, updrs
 from petpatterns.study.bids import table_owner
 from petpatterns.study.columns import CLINICAL_COLUMNS, SCAN_COLUMNS, group_name, spellings
 from petpatterns.study.identity import match_ids
+from petpatterns.study.plausible import check_far_values, one_spelling
 from petpatterns.study.scans import Scan
 from petpatterns.study.settings import Settings
 
@@ -27,7 +29,8 @@ _NUMBERS = ("duration", "age", "agonist_dose", *updrs.ITEMS)
 _PLACES = re.compile(r"(site|cent(er|re)|scanner)(_?(id|no|number|code))?|cno")  # numbered, but no quantities
 _SIDES = {"l": "left", "left": "left", "lt": "left", "r": "right", "right": "right", "rt": "right"}
 _NO_SIDE = ("both", "bilateral", "symmetric", "symmetrical", "equal", "tie", "none", "b")
-_PPMI_SIDES = {"1": "left", "2": "right", "3": "both"}
+_YEARS_PER = {"year": 1, "yr": 1, "month": 1 / 12, "mo": 1 / 12, "week": 7 / 365.25, "day": 1 / 365.25}
+_UNIT = re.compile(f"(?<![a-z])({'|'.join(_YEARS_PER)})s?(?![a-z])")
 _MOST_YEARS = {"duration": 70, "age": 120}
 
 
@@ -47,10 +50,10 @@ def read_clinical(
         with problems:
             table = read_table(path, spellings(CLINICAL_COLUMNS, settings.columns), table_owner(path))
             headers += table.written.values()
-            table = _matched(table, sessions)
-            table = _what_counts(replace(table, cells=updrs.off_medication(table)), sessions, used)
+            table = _matched(ppmi.decoded(table), sessions)
+            table = _what_counts(replace(table, cells=ppmi.off_medication(table.cells)), sessions, used)
             with problems:
-                _check_unique(table)
+                _check_unique(table, used)
             frames.append(_typed(table, settings, used, problems).assign(source=str(path)))
     problems.refuse()
     return _joined(frames, used), headers
@@ -79,7 +82,7 @@ def _what_counts(table: TextTable, sessions: dict[str, set[str]], used: Callable
     needed = np.array(
         [not session or bool({session, ""} & sessions.get(subject, set())) for subject, session in own], bool
     )
-    repeated = rows.duplicated(KEYS, keep=False) & ~(needed & any(map(used, rows)))
+    repeated = rows.duplicated(KEYS, keep=False) & ~needed
     # Of someone with no scan, one row says that they were left out. Their dates may settle the others' order.
     rows = rows[(scanned & ~repeated) | (~scanned & ~rows.duplicated("subject"))].copy()
     rows.loc[~scanned, [column for column in rows if column not in (*KEYS, "group", *DATES)]] = np.nan
@@ -97,12 +100,20 @@ def _matched(table: TextTable, sessions: dict[str, set[str]]) -> TextTable:
     return replace(table, cells=rows)
 
 
-def _check_unique(table: TextTable) -> None:
-    repeated = table.cells[table.cells.duplicated(KEYS, keep=False)]
-    for (subject, session), rows in repeated.groupby(KEYS):
-        problem = f"there are duplicate rows for {subject} {session}".rstrip()
-        fix = "Keep one, or tell the visits apart in a session column"
-        raise InputError.at(table.path, problem, fix, "lines " + " and ".join(map(str, rows.index)))
+def _check_unique(table: TextTable, used: Callable[[str], bool]) -> None:
+    """A visit may be spread over rows, as by REDCap, but no two of them may give the same value that is used.
+
+    PPMI lists several ages for one visit, which differ by weeks.
+    """
+    values = [column for column in table.cells if used(column) and column not in (*KEYS, "age")]
+    spread = (
+        table.written.get("subject", "").casefold() == "patno" or "redcap_repeat_instrument" in table.cells
+    )
+    for (subject, session), rows in table.cells[table.cells.duplicated(KEYS, keep=False)].groupby(KEYS):
+        if ((rows[values].nunique() if spread else rows[values].count()) > 1).any():
+            problem = f"there are duplicate rows for {subject} {session}".rstrip()
+            fix = "Keep one, or tell the visits apart in a session column"
+            raise InputError.at(table.path, problem, fix, "lines " + " and ".join(map(str, rows.index)))
 
 
 def _typed(
@@ -118,7 +129,7 @@ def _typed(
             elif column == "worse_body_side":
                 columns[column] = _body_sides(table)
             elif column not in (*KEYS, *DATES):
-                columns[column] = _numbers_or_text(table, column, used(column))
+                columns[column] = _numbers_or_text(table, column, used(column), settings)
     # Dates that are not needed must not stop a run, and one column may settle another's day-month order.
     stated = table.cells.reindex(columns=["duration", "onset_date"]).notna()
     needed = bool((stated["onset_date"] & ~stated["duration"]).any()) or (
@@ -132,31 +143,48 @@ def _typed(
     return pd.DataFrame(columns)
 
 
-def _numbers_or_text(table: TextTable, column: str, used: bool) -> pd.Series:
-    if column in _NUMBERS or (cells.holds_numbers(table, column) and not _PLACES.fullmatch(column)):
-        try:
-            values = cells.numbers(table, column)
-        except InputError:
-            if used:
-                raise
-            return table.cells[column]
-        if column in updrs.ITEMS:
-            updrs.check_scores(table, column, values)
-        if used and column in _MOST_YEARS:
+def _numbers_or_text(table: TextTable, column: str, used: bool, settings: Settings) -> pd.Series:
+    """A column that nothing needs stays text if it has a slip, and is then not even described."""
+    meant = [
+        value for name, values in settings.meant.items() if column_key(name) == column for value in values
+    ]
+    if column not in _NUMBERS and (_PLACES.fullmatch(column) or not cells.holds_numbers(table, column)):
+        return one_spelling(table, column, meant, strict=used)
+    try:
+        values = cells.numbers(table, column)
+        if column in _MOST_YEARS:
+            values *= _years_per_unit(table, column)
             for line in values.index[(values < 0) | (values > _MOST_YEARS[column])]:
                 problem = f"{values[line]:g} is not a possible {column} in years"
                 raise table.error(line, column, problem, "Correct it, or leave it empty")
-        return values
-    text = table.cells[column]
-    folded = text.map(str.casefold, na_action="ignore")
-    return folded.map(text.groupby(folded).min())  # one spelling for f and F
+        if column in updrs.ITEMS:
+            updrs.check_scores(table, column, values)
+        else:
+            named = any(column in analysis.columns() for analysis in settings.analyses)
+            check_far_values(table, column, values, meant, skewed=not named and column not in _NUMBERS)
+    except InputError:
+        if used:
+            raise
+        return table.cells[column]
+    return values
+
+
+def _years_per_unit(table: TextTable, column: str) -> float:
+    """By the table's BIDS data dictionary, or else by the column's name."""
+    written = table.written[column]
+    entry = Sidecar.of(table.path).values.get(written)
+    stated = str(entry.get("Units") or "") if isinstance(entry, dict) else ""
+    if unit := _UNIT.search((stated or written).casefold()):
+        return _YEARS_PER[unit[1]]
+    if stated.casefold() not in ("", "y", "a"):
+        problem = f"its data dictionary gives '{written}' in '{stated}'"
+        raise InputError.at(table.path, problem, "Use years, months, weeks or days")
+    return 1
 
 
 def _body_sides(table: TextTable) -> pd.Series:
     written = table.cells["worse_body_side"]
     sides = written.map(str.casefold, na_action="ignore")
-    if table.written["worse_body_side"].casefold() == "domside":
-        sides = sides.replace(_PPMI_SIDES)
     for line in sides.index[sides.notna() & ~sides.isin([*_SIDES, *_NO_SIDE])]:
         raise table.error(
             line,
@@ -172,6 +200,11 @@ def _joined(frames: list[pd.DataFrame], used: Callable[[str], bool]) -> pd.DataF
     if not frames:
         return pd.DataFrame(columns=KEYS, dtype=object)
     rows = pd.concat(frames, ignore_index=True)
+    if "age" in rows and rows["age"].dtype.kind == "f":  # ages within a year are those of one visit
+        ages = rows.groupby(KEYS)["age"]
+        rows["age"] = rows["age"].mask(
+            ages.transform("max") - ages.transform("min") <= 1, ages.transform("min")
+        )
     visits = rows.groupby(KEYS, sort=False)
     for column in (column for column in rows if used(column) and column not in (*KEYS, "source")):
         for (subject, session), count in visits[column].nunique().items():
@@ -180,6 +213,6 @@ def _joined(frames: list[pd.DataFrame], used: Callable[[str], bool]) -> pd.DataF
                 problem = (
                     f"they give {subject} {session} different values of '{column}': {clash[column].tolist()}"
                 )
-                raise InputError.at(" and ".join(clash["source"]), problem, "Keep one")
+                raise InputError.at(" and ".join(clash["source"].unique()), problem, "Keep one")
     joined = visits.first().drop(columns="source").reset_index()
     return joined.where(joined.notna(), np.nan)

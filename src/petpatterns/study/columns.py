@@ -17,12 +17,14 @@ _KEYS = {
         "patient_id",
         "sub",
         "id",
+        "record_id",
     ),
-    "session": ("session_id", "event_id", "ses", "visit"),
+    "session": ("session_id", "event_id", "ses", "visit", "redcap_event_name"),
     "scan_date": ("acq_time", "date_of_scan"),
 }
 SCAN_COLUMNS = _KEYS | {
     "tracer": ("trc",),
+    "site": (),
     "image": ("pet", "spect"),
     "t1": ("t1w", "mri"),
     "segmentation": ("labels", "seg", "aseg"),

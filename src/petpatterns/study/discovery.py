@@ -100,12 +100,14 @@ def _choices(scans: list[Scan], tables: list[Path]) -> list[str]:
     ]
     for name, preset in presets.items():
         lines.append(f"\n[tracers.{_text(name)}]")
-        if preset:
+        if preset and preset.window_min:
             lines += [
                 f"# The preset follows {preset.source}.",
                 f"# window_min = {list(preset.window_min)}",
                 f'# reference = "{preset.reference}"',
             ]
+        elif preset:
+            lines += ["# For a dynamic scan, state its window.", "# window_min = [90, 120]"]
         else:
             lines += [
                 "# This tracer has no preset: state these three.",

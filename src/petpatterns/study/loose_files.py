@@ -56,9 +56,7 @@ def draft_scans_table(folder: Path) -> Path:
             row = {
                 "subject": subject,
                 "session": entities(file).get("ses"),
-                "tracer": _tracer_of(
-                    (*parts[:-1], name), str(Sidecar.of(file).values.get("TracerName", "unknown"))
-                ),
+                "tracer": _tracer_of((*parts[:-1], name), Sidecar.of(file).tracer or "unknown"),
             }
             scans.append(row | {"image": "/".join(parts)})
     if not scans:

@@ -4,24 +4,33 @@ from collections import Counter
 from collections.abc import Iterator
 
 from petpatterns.study.study import Study
+from petpatterns.study.visits import PAIRED
 
 _NAMED = 10
 
 
-def notes(study: Study) -> list[str]:
+def notes(study: Study, stored: bool = False) -> list[str]:
+    """What is `stored` names nobody who was not scanned or was excluded."""
+    unscanned = sorted(set(study.visits["subject"]) - {scan.subject for scan in study.scans})
+    absent = "In the clinical table, but with no scan"
+    cases = [(absent, [str(len(unscanned))] if stored and unscanned else unscanned), *_people(study)]
     named = [
         f"{case}: {', '.join(names[:_NAMED])}"
         + (f" and {len(names) - _NAMED} more." if len(names) > _NAMED else ".")
-        for case, names in _people(study)
+        for case, names in cases
         if names
     ]
     return [*named, *_whole_study(study)]
 
 
 def _people(study: Study) -> Iterator[tuple[str, list[str]]]:
-    scanned = study.visits.iloc[sorted(set(study.visit_of))]
+    scanned = study.visits[study.taking_part()]
     people = scanned.drop_duplicates("subject").set_index("subject")
-    yield "In the clinical table, but with no scan", sorted(set(study.visits["subject"]) - set(people.index))
+    paired = scanned[scanned[PAIRED] != ""]
+    yield (
+        "Scanned within three months of another visit, whose values they take",
+        list(paired["subject"] + " " + paired[PAIRED]),
+    )
     yield "Scanned, but with no group or no clinical row", list(people.index[people["group"].isna()])
     others = people["group"].dropna().loc[lambda groups: ~groups.isin(["patient", "control"])]
     yield f"Neither patient nor control ({', '.join(sorted(set(others)))})", list(others.index)
@@ -36,7 +45,9 @@ def _people(study: Study) -> Iterator[tuple[str, list[str]]]:
         untimed = scanned[(scanned["group"] == "patient") & scanned["duration"].isna()]
         names = (untimed["subject"] + " " + untimed["session"]).str.strip()
         yield "With no duration, or no clinical row for the scan's session", list(names)
-    owners = {(scan.segmentation, scan.subject) for scan in study.scans if scan.segmentation}
+    owners = {
+        (scan.segmentation, scan.subject) for scan in study.scans if scan.segmentation and not scan.excluded
+    }
     uses = Counter(file for file, _ in owners)
     yield (
         "Sharing a segmentation with someone else",

@@ -21,12 +21,12 @@ from petpatterns.study.scans import Scan, inspected, located
 from petpatterns.study.settings import Settings, TracerSettings, read_settings
 from petpatterns.study.study import Study
 from petpatterns.study.tracers import PRESETS, tracer_key
-from petpatterns.study.visits import TIME, match_visits
+from petpatterns.study.visits import PAIRED, match_visits
 
 _READ_BY_DEFAULT = ["age", "agonist_dose", "lms_better", "lms_worse"]
-_DESCRIPTIVE = re.compile(
-    r"subject|session|worse_body_side|lms_.*|sex|gender|age|agonist_dose|ledd?"
-    r"|.*updrs.*|np3tot|n?h&?y|hoehn.*|moca|mcatot|mmse"
+_DESCRIPTIVE = re.compile(  # the numbers in the table of the cohort
+    r"lms_(left|right|better|worse)|age|agonist_dose|ledd?|(mds_)?updrs_?(part_?)?(iii|3)?(_total)?(_off)?"
+    r"|np3tot|n?h&?y|hoehn_?(and|&)?_?yahr|moca|mcatot|mmse"
 )
 
 
@@ -95,7 +95,7 @@ def _assembled(
         if check_columns:
             check_named_columns(path, settings, headers)
         if scans:
-            visits, visit_of = match_visits(clinical, scans, ", ".join(map(str, tables[:3])))
+            visits, visit_of = match_visits(clinical, scans, used, ", ".join(map(str, tables[:3])))
     return Study(
         path, settings, scans, tracers, regions, visits, visit_of, [], _protocol(settings, names, tracers)
     )
@@ -104,14 +104,14 @@ def _assembled(
 def _without_unused_columns(study: Study) -> pd.DataFrame:
     """Only what the analyses and the cohort's description read may reach the results: no names or dates."""
     columns = [name for analysis in study.analyses for name in analysis.columns()]
-    used = _matcher(["duration", "group", CLOCK, *columns])
-    return study.visits[
-        [
-            column
-            for column in study.visits
-            if column != TIME and (used(column) or _DESCRIPTIVE.fullmatch(column))
-        ]
-    ]
+    used = _matcher(["subject", "session", "group", "duration", "worse_body_side", CLOCK, PAIRED, *columns])
+
+    def describes(column: str) -> bool:
+        if column in ("sex", "gender"):
+            return study.visits[column].nunique() <= 4
+        return bool(_DESCRIPTIVE.fullmatch(column)) and study.visits[column].dtype.kind in "fi"
+
+    return study.visits[[column for column in study.visits if used(column) or describes(column)]]
 
 
 def _matcher(patterns: list[str]) -> Callable[[str], bool]:

@@ -12,7 +12,7 @@ from petpatterns.study.columns import CLINICAL_COLUMNS, group_name, spellings
 from petpatterns.study.settings import Settings
 from petpatterns.study.study import Study
 from petpatterns.study.tracers import find_tracer
-from petpatterns.study.visits import TIME
+from petpatterns.study.visits import PAIRED, TIME
 
 Fault = tuple[str, str]  # the problem and its fix
 
@@ -97,7 +97,7 @@ def _voxel_faults(analysis: AnalysisSettings, study: Study, tracers: list[str]) 
 def _clinical_faults(analysis: AnalysisSettings, study: Study) -> Iterator[Fault]:
     if study.visits.empty:  # the tables could not be read, which is reported already
         return
-    columns = list(study.visits.columns.drop([TIME, CLOCK]))
+    columns = list(study.visits.columns.drop([TIME, CLOCK, PAIRED]))
     by_group = analysis.predicted == "group"
     sorted_sides = study.settings.sides == "clinical" and {"better", "worse"} & set(analysis.side)
     if sorted_sides and not by_group and study.visits["worse_body_side"].isna().all():

@@ -14,8 +14,9 @@ from petpatterns.io.images import ImageFile
 from petpatterns.io.sidecars import Sidecar
 from petpatterns.io.tables import read_table
 from petpatterns.study.columns import SCAN_COLUMNS, spellings
+from petpatterns.study.plausible import one_spelling
 from petpatterns.study.settings import Settings, axis_codes
-from petpatterns.study.tracers import PRESETS, tracer_key
+from petpatterns.study.tracers import PRESETS, is_another, tracer_key
 
 _WINDOW_SLACK_MIN, _PLATEAU_SLACK_MIN = 5.0, 30.0
 _TRUE_START = (
@@ -36,6 +37,7 @@ class Scan:
     aligned: bool = False
     start_min: float | None = None
     date: float | None = None  # in years
+    site: str | None = None
     # From the headers and the study file:
     timing: FrameTiming | None = None
     voxel_mm: float = 0.0
@@ -65,6 +67,8 @@ def read_scans(path: Path, settings: Settings) -> list[Scan]:
         for line in table.cells.index[table.cells[column].isna()]:
             raise table.error(line, column, "it is empty", "Fill it in, or delete the row")
     rows = table.cells.copy()
+    if "site" in rows:
+        rows["site"] = one_spelling(table, "site", (), strict=False)
     if "start_min" in rows:
         rows["start_min"] = cells.numbers(table, "start_min")
     if "scan_date" in rows:
@@ -97,7 +101,11 @@ def read_scans(path: Path, settings: Settings) -> list[Scan]:
         )
         scans.append(
             replace(
-                scan, aligned=aligned == "true", start_min=row.get("start_min"), date=row.get("scan_date")
+                scan,
+                aligned=aligned == "true",
+                start_min=row.get("start_min"),
+                date=row.get("scan_date"),
+                site=row.get("site"),
             )
         )
     return scans
@@ -128,6 +136,11 @@ def inspected(scan: Scan, tracer: Tracer) -> Scan:
 
 def timed(scan: Scan, tracer: Tracer, n_frames: int, sidecar: Sidecar) -> Scan:
     """The scan with its frames' times, which must suit the tracer's measure."""
+    if is_another(sidecar.tracer, scan.tracer) and not scan.kept:
+        problem = f"it names the tracer '{sidecar.tracer}', and the study {scan.tracer}"
+        raise InputError.at(
+            sidecar.path, problem, "Correct one. If the header is wrong, keep the scan under [qc]"
+        )
     if tracer.measure.given and n_frames == 1:
         return scan  # a parametric image may still carry its source's frames
     timing = sidecar.timing(n_frames, scan.start_min)
@@ -148,7 +161,8 @@ def _check_times(scan: Scan, sidecar: Path, timing: FrameTiming | None, tracer: 
         raise InputError.at(scan.image.path, problem, 'Use measure = "ratio" or "sbr"')
     if timing is None:
         return
-    covered = f"the frames cover {timing.starts[0]:.4g} to {timing.ends[-1]:.4g} minutes after injection"
+    origin = "injection" if timing.injection_known else "the scan's start"
+    covered = f"the frames cover {timing.starts[0]:.4g} to {timing.ends[-1]:.4g} minutes after {origin}"
     if tracer.measure.kinetic:
         if timing.starts[0] > 3 or timing.ends[-1] < 15:
             raise InputError.at(
@@ -168,19 +182,19 @@ def _check_times(scan: Scan, sidecar: Path, timing: FrameTiming | None, tracer: 
     start, end = tracer.window_min
     slack, inside = min(_WINDOW_SLACK_MIN, 0.3 * (end - start)), timing.minutes_in((start, end)).sum()
     preset = PRESETS.get(tracer_key(scan.tracer))
-    if preset and preset.plateau and preset.window_min == tracer.window_min:
-        near = (
-            timing.minutes_in((start - _PLATEAU_SLACK_MIN, end + _PLATEAU_SLACK_MIN))
-            if n_frames == 1
-            else inside
-        )
-        enough = np.sum(near) >= 0.5 * (timing.ends - timing.starts).sum()
+    plateau, length = (
+        preset and preset.plateau and preset.window_min == (start, end),
+        (timing.ends - timing.starts).sum(),
+    )
+    margin = _PLATEAU_SLACK_MIN if plateau else slack
+    mostly_inside = timing.minutes_in((start - margin, end + margin)).sum() >= 0.75 * length
+    if n_frames == 1 and (plateau or length < 0.1):  # any time will do, or only the frame's start is known
+        enough = mostly_inside
+    elif plateau:
+        enough = inside >= 0.5 * length
     else:
-        enough = (
-            timing.starts[0] <= start + slack
-            and timing.ends[-1] >= end - slack
-            and inside >= 0.4 * (end - start)
-        )
+        reaches = timing.starts[0] <= start + slack and timing.ends[-1] >= end - slack
+        enough = reaches and inside >= 0.4 * (end - start) and (n_frames > 1 or mostly_inside)
     if not enough:
         problem = f"{covered}, which gives {inside:.3g} minutes of the window from {start:g} to {end:g}"
         raise InputError.at(

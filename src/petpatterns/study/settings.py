@@ -107,6 +107,8 @@ class Settings(TomlTable):
     """Your tables' names for the columns: `{ subject = "MRID", duration = "Years since onset" }`."""
     groups: dict[Literal["patient", "control"], OneOrMore[str | int]] = {}
     """Your table's names for the groups: `{ patient = ["1"], control = ["0"] }`."""
+    meant: dict[str, OneOrMore[float | str]] = {}
+    """Values that look like slips and are right, by column: `{ ledd = [4000] }`."""
     protocol: Literal["recommended", "paper"] = "recommended"
     """`paper` repeats the published procedure, whose errors are optimistic."""
     sides: Literal["clinical", "image", "anatomical"] = "clinical"

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from petpatterns.core.image import Array
 from petpatterns.core.protocol import Protocol
 from petpatterns.core.regions import Region
 from petpatterns.core.tracer import Tracer
@@ -32,6 +34,13 @@ class Study:
     def groups(self) -> list[str]:
         """Each scan's group."""
         return self.visits["group"].iloc[self.visit_of].tolist()
+
+    def taking_part(self) -> Array:
+        """Which visits have a scan that is not excluded."""
+        positions = [
+            visit for visit, scan in zip(self.visit_of, self.scans, strict=True) if not scan.excluded
+        ]
+        return np.isin(np.arange(len(self.visits)), positions)
 
     def targets(self, scan: Scan) -> dict[str, Region]:
         """The regions that the template holds, in the numbering of this scan's labels."""

@@ -3,14 +3,28 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from unicodedata import normalize
 
-_ISOTOPE = r"11c|c11|18f|f18|123i|i123"
+_ISOTOPE = re.compile(
+    r"(?<!\d)(11|18|123)[\^-]?[cfi]|(?<![a-z])[cfi][\^-]?(11|18|123)(?!\d)|[cfi](11|18|123)$"
+)
+_OTHERS = {
+    "fdg",
+    "fluorodeoxyglucose",
+    "pib",
+    "florbetapir",
+    "florbetaben",
+    "flutemetamol",
+    "flortaucipir",
+    "dasb",
+}
 
 
 @dataclass(frozen=True)
 class Preset:
     aliases: tuple[str, ...]
-    window_min: tuple[float, float]
+    mass: int  # of its isotope
+    window_min: tuple[float, float] | None
     reference: str
     presynaptic: bool
     source: str
@@ -19,38 +33,58 @@ class Preset:
 
 _KLYUZHIN = "Klyuzhin et al. 2018, PLoS ONE 13:e0206607"
 PRESETS = {
-    "DTBZ": Preset(("dihydrotetrabenazine",), (30, 60), "occipital", True, _KLYUZHIN),
+    "DTBZ": Preset(("dihydrotetrabenazine",), 11, (30, 60), "occipital", True, _KLYUZHIN),
     "AV-133": Preset(
-        ("florbenazine", "fpdtbz"), (90, 100), "occipital", True, "Lin et al. 2011, Nucl Med Biol 38:1149"
+        ("florbenazine", "fpdtbz", "dtbz"),
+        18,
+        (90, 100),
+        "occipital",
+        True,
+        "Lin et al. 2011, Nucl Med Biol 38:1149",
     ),
-    "raclopride": Preset(("rac",), (30, 60), "cerebellum", False, _KLYUZHIN),
+    "raclopride": Preset(("rac",), 11, (30, 60), "cerebellum", False, _KLYUZHIN),
     "FDOPA": Preset(
         ("dopa", "fluorodopa", "fluoroldopa"),
+        18,
         (75, 90),
         "occipital",
         True,
         "Jokinen et al. 2009, J Nucl Med 50:893",
     ),
-    "FE-PE2I": Preset((), (16.5, 42), "cerebellum", True, "Sonni et al. 2016, J Nucl Med 57:1529"),
+    "FE-PE2I": Preset((), 18, (16.5, 42), "cerebellum", True, "Sonni et al. 2016, J Nucl Med 57:1529"),
     "FP-CIT": Preset(
         ("datscan", "ioflupane"),
+        123,
         (180, 360),
         "occipital",
         True,
         "Morbelli et al. 2020, Eur J Nucl Med Mol Imaging 47:1885",
         plateau=True,
     ),
+    "18F-FP-CIT": Preset(("fpcit",), 18, None, "occipital", True, ""),  # no window that we could check
 }
 
 
 def tracer_key(name: str) -> str:
     """One key for all the spellings of a tracer: [11C]Raclopride, RAC and raclopride alike."""
-    plain = re.sub(r"[\W_]", "", name.casefold().translate(str.maketrans("¹²³⁸", "1238")))
-    unlabelled = re.sub(f"^(?:{_ISOTOPE})|(?:{_ISOTOPE})$", "", plain)
+    lower = normalize("NFKC", name).casefold()
+    isotope = _ISOTOPE.search(lower)
+    mass = int(re.sub(r"\D", "", isotope[0])) if isotope else None
+    plain = re.sub(r"[\W_]", "", re.sub(r"^\d-|\balpha\b|α", "", _ISOTOPE.sub("", lower, 1).lstrip("[]() -")))
     for preset, known in PRESETS.items():
-        if {plain, unlabelled} & {preset.casefold().replace("-", ""), *known.aliases}:
+        if plain in (preset.casefold().replace("-", ""), *known.aliases) and mass in (None, known.mass):
             return preset
-    return unlabelled or name
+    return plain or name
+
+
+def is_another(stated: str, tracer: str) -> bool:
+    """Whether a header names a known tracer, and not this preset's."""
+    keys = [tracer_key(name) for name in (stated, *stated.split())]
+    ours = tracer_key(tracer)
+    ours_too = (
+        {ours, *(tracer_key(alias) for alias in PRESETS[ours].aliases)} if ours in PRESETS else set(keys)
+    )
+    return not ours_too & set(keys) and any(key in PRESETS or key in _OTHERS for key in keys)
 
 
 def find_tracer(name: str, among: Iterable[str]) -> str | None:

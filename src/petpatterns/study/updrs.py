@@ -1,6 +1,5 @@
 """MDS-UPDRS part III, as PPMI names its items: motor scores by side, and the worse side of the body."""
 
-import numpy as np
 import pandas as pd
 
 from petpatterns.io.tables import TextTable
@@ -9,28 +8,6 @@ _LMS = ("np3rig{}u", "np3rig{}l", "np3ftap{}", "np3hmov{}", "np3prsp{}", "np3tta
 _LATERAL = (*_LMS, "np3ptrm{}", "np3ktrm{}", "np3rta{}u", "np3rta{}l")
 ITEMS = [item.format(side) for item in _LATERAL for side in "lr"]
 OPPOSITE = {"left": "right", "right": "left"}
-_UNABLE_TO_RATE = ("101", "101.0", "ur")
-
-
-def off_medication(table: TextTable) -> pd.DataFrame:
-    """The table with one row a visit: its examination off medication, or else no scores at all."""
-    rows = table.cells.copy()
-    scores = [column for column in rows if column.startswith("np3")]
-    rows[scores] = rows[scores].mask(rows[scores].map(lambda cell: str(cell).casefold() in _UNABLE_TO_RATE))
-    if not scores or not {"pdstate", "pag_name"} & set(rows):
-        return rows
-    stated = (
-        rows.reindex(columns=["pdstate", "pag_name", "subject", "session"])
-        .astype(object)
-        .fillna("")
-        .map(str.casefold)
-    )
-    on = (stated["pdstate"] == "on") | (
-        (stated["pdstate"] == "") & stated["pag_name"].isin(["nupdrs3a", "nupdr3on"])
-    )
-    rows.loc[on, scores] = np.nan
-    preference = 2 * (on | rows[scores].isna().all(axis=1)) + (stated["pdstate"] != "off") + on
-    return rows[preference == preference.groupby([stated["subject"], stated["session"]]).transform("min")]
 
 
 def check_scores(table: TextTable, column: str, scores: pd.Series) -> None:

@@ -1,6 +1,7 @@
 """Clinical rows matched to scans and put in order of time, with the variables that the papers derive."""
 
 import re
+from collections.abc import Callable
 from math import isnan
 from typing import NamedTuple
 
@@ -15,20 +16,24 @@ from petpatterns.study.scans import Scan
 
 TIME = "visit time"  # no clinical column's key holds a space
 _FIXED_IN_A_SUBJECT = ("group", "onset_date", "sex")
-_ONE_VISIT_YEARS = 1.0
+PAIRED = "paired with"  # the session of an examination that a scanned visit took in
+_ONE_VISIT_YEARS, _PAIRING_YEARS = 1.0, 0.25
 
 
-def match_visits(clinical: pd.DataFrame, scans: list[Scan], where: str) -> tuple[pd.DataFrame, list[int]]:
+def match_visits(
+    clinical: pd.DataFrame, scans: list[Scan], used: Callable[[str], bool], where: str
+) -> tuple[pd.DataFrame, list[int]]:
     """The visits, sorted by subject and time, and the position of each scan's visit.
 
     The column `TIME` orders a subject's visits, and `CLOCK` spaces them. Either is NaN where it is unknown.
     """
     listed = clinical[clinical["session"] != ""].groupby("subject")["session"].agg(list).to_dict()
     scanned = pd.DataFrame(
-        [(s.subject, s.tracer, s.date) for s in scans], columns=["subject", "tracer", "date"]
+        [(s.subject, s.tracer, s.date, s.site) for s in scans], columns=["subject", "tracer", "date", "site"]
     )
     scanned = scanned.astype({"date": float}).assign(session=_visit_sessions(scans, listed, where))
     visits = _with_times(_one_row_a_visit(clinical, scanned), scanned, where)
+    visits = _with_sites(_paired(visits, scanned, used), scanned, where)
     visits = visits.assign(**updrs.lateral_motor_scores(visits))
     visits["worse_body_side"] = visits["subject"].map(_worse_body_sides(visits))
     visits = visits.infer_objects()
@@ -89,6 +94,10 @@ def _with_times(visits: pd.DataFrame, scanned: pd.DataFrame, where: str) -> pd.D
         too_early = (years < -0.5) & stated["duration"].isna() & (visits["group"] == "patient")
         for subject in visits.loc[too_early, "subject"]:
             raise InputError.at(where, f"{subject} has a visit before the onset", "Correct one of the dates")
+        for subject in visits.loc[(years > stated["age"].fillna(70)) & stated["duration"].isna(), "subject"]:
+            raise InputError.at(
+                where, f"{subject}'s dates give an impossible duration", "Correct one of them"
+            )
         stated["duration"] = stated["duration"].fillna(years.where(years >= -0.5).clip(lower=0))
         visits = visits.assign(duration=stated["duration"])
 
@@ -102,6 +111,36 @@ def _with_times(visits: pd.DataFrame, scanned: pd.DataFrame, where: str) -> pd.D
     return timed.sort_values(["subject", TIME, "by name"], ignore_index=True).drop(columns="by name")
 
 
+def _paired(visits: pd.DataFrame, scanned: pd.DataFrame, used: Callable[[str], bool]) -> pd.DataFrame:
+    """A scanned visit takes in the nearest unscanned one within three months that has what it lacks."""
+    has_scan = pd.MultiIndex.from_frame(visits[KEYS]).isin(pd.MultiIndex.from_frame(scanned[KEYS]))
+    visits, values = visits.assign(**{PAIRED: ""}), [column for column in visits if used(column)]
+    known = visits[values].notna().to_numpy()
+    clocks = visits[["subject", CLOCK]].reset_index(names="row")
+    pairs = clocks[has_scan].merge(clocks[~has_scan], on="subject", suffixes=("", " other"))
+    pairs["gap"] = (pairs[CLOCK] - pairs[f"{CLOCK} other"]).abs()
+    pairs = pairs[
+        (pairs["gap"] <= _PAIRING_YEARS) & (known[pairs["row other"]] & ~known[pairs["row"]]).any(axis=1)
+    ]
+    pairs = pairs.sort_values("gap", kind="stable").drop_duplicates("row").drop_duplicates("row other")
+    donors = visits.loc[pairs["row other"]].set_axis(pairs["row"].to_numpy())
+    visits.loc[donors.index] = visits.loc[donors.index].where(visits.notna(), donors)
+    visits.loc[donors.index, PAIRED] = donors["session"]
+    return visits.drop(index=pairs["row other"]).reset_index(drop=True)
+
+
+def _with_sites(visits: pd.DataFrame, scanned: pd.DataFrame, where: str) -> pd.DataFrame:
+    if scanned["site"].isna().all():
+        return visits
+    sites = visits[KEYS].join(scanned.groupby(KEYS)["site"].first(), on=KEYS)["site"].astype(object)
+    stated = visits.get("site", sites).astype(object)
+    for subject in visits.loc[
+        sites.notna() & stated.notna() & (sites.str.casefold() != stated.str.casefold()), "subject"
+    ]:
+        raise InputError.at(where, f"{subject}'s site differs from that in the scans table", "Keep one")
+    return visits.assign(site=stated.where(stated.notna(), sites))
+
+
 def _finest(clocks: list[pd.Series], subjects: pd.Series) -> pd.Series:
     """For each subject, the first of the clocks that tell most of their visits apart."""
     best = np.argmax([clock.groupby(subjects).transform("nunique") for clock in clocks], axis=0)
@@ -113,7 +152,7 @@ def _worse_body_sides(visits: pd.DataFrame) -> dict[str, str | float]:
     stated = visits.get("worse_body_side", pd.Series(np.nan, visits.index))
     by_subject: dict[str, list[_Exam]] = {}
     for subject, *exam in zip(
-        visits["subject"], visits[TIME], excess, complete, stated.fillna(""), strict=True
+        visits["subject"], visits[TIME], excess, complete, stated.astype(object).fillna(""), strict=True
     ):
         by_subject.setdefault(subject, []).append(_Exam(*exam))
     return {subject: _earliest_side(exams) or np.nan for subject, exams in by_subject.items()}

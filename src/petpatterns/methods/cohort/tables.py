@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from petpatterns.core.matrix import CLOCK, Cohort
+from petpatterns.core.matrix import CLOCK, SCANNED, Cohort
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods.contract import Tables
 from petpatterns.methods.result import Result
@@ -13,7 +13,7 @@ from petpatterns.methods.selection import with_adjusted_duration
 from petpatterns.methods.subgroups import members
 
 FIRST = ("sex", "age", "duration", "lms_better", "lms_worse", "agonist_dose")
-HIDDEN = ("subject", "session", "group", "worse_hemisphere", "blind_hemisphere", CLOCK)
+HIDDEN = ("subject", "session", "group", "worse_hemisphere", "blind_hemisphere", CLOCK, SCANNED)
 MOST_VARIABLES = 30  # a table of radiomic features does not describe a cohort
 MOST_LEVELS = 8
 CONTRASTS = (("controls", "patients"), ("early", "moderate"))

@@ -11,6 +11,7 @@ from petpatterns.core.image import Array
 from petpatterns.methods.course.cohort_dmd import CohortDMD, checked_rank, checked_years
 from petpatterns.methods.course.exact_dmd import exact_dmd, oscillation_notes, snapshots
 from petpatterns.numerics import arguments
+from petpatterns.numerics.resampling import FEWEST_DRAWS, MAX_BOOTSTRAP
 
 
 class ProgressionDMD(BaseEstimator):
@@ -60,7 +61,7 @@ class ProgressionDMD(BaseEstimator):
         voxel over its `units`, so that joined tracers weigh alike.
         """
         arguments.require_choice(self.method, ("cohort", "exact"), "method")
-        arguments.require_count(self.n_bootstrap, 0, "n_bootstrap")
+        arguments.require_count(self.n_bootstrap, 0, "n_bootstrap", MAX_BOOTSTRAP)
         X = arguments.voxel_rows(arguments.validated(self, X))
         years, subjects = checked_years(years, len(X)), arguments.codes(groups, "groups", len(X))
         covariates = arguments.columns(covariates, "covariates", len(X))
@@ -74,9 +75,10 @@ class ProgressionDMD(BaseEstimator):
             self.solution_ = model = CohortDMD(X, years, subjects, covariates, rank, rng, units)
             self.course_, self.identified_, self.notes_ = model.course, model.identified, model.notes
             self.covariate_effects_ = model.effects
+            count = self.n_bootstrap if self.n_bootstrap >= FEWEST_DRAWS else 0
             # A fresh generator, so that two fits to the same subjects resample them alike.
-            self.draws_ = model.bootstrap(self.n_bootstrap, np.random.default_rng(self.random_state))
-            if self.n_bootstrap:
+            self.draws_ = model.bootstrap(count, np.random.default_rng(self.random_state))
+            if count:
                 self.rate_intervals_ = model.rate_intervals(self.draws_[0])
         self.rates_, self.origin_ = self.course_.rates, self.course_.origin
         self.modes_, self.amplitudes_ = self.course_.modes, self.course_.amplitudes

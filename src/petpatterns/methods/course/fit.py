@@ -46,7 +46,6 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
     covariates, units = named.to_numpy(), np.ones(voxels.shape[1])
     if paper and len(settings.tracer) > 1:
         raise InputError("The published DMD takes one tracer. Use the default protocol to join several.")
-    arguments.require_subjects(matrix.subjects, 5, "this DMD")
     for own in matrix.tracer_slices:
         units[own] = np.sqrt(np.mean(voxels[:, own] ** 2)) or 1
     rank = settings.rank or (1 if settings.region == ["caudate"] else 2)
@@ -76,7 +75,7 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
     if course.images[identified].any():
         # A mode that is not identified may be little more than the earliest scan, so it is not published.
         known = replace(course, images=course.images * identified[:, None])
-        places = placement(known, voxels, years, covariates, effects, matrix.subjects.max() + 1)
+        places = placement(known, voxels, years, covariates, effects, matrix.subjects)
         fitted = {f"place_{name}": array for name, array in places._asdict().items()}
         fitted |= usual_scans(voxels, matrix.slices, matrix.subjects, np.random.default_rng(seed)).arrays()
         scans["place"], scans["place_low"], scans["place_high"] = places.place(voxels, covariates).T

@@ -11,10 +11,13 @@ from petpatterns.core.names import column_key
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods.defaults import sources
 from petpatterns.methods.settings import AnalysisSettings, OneOrMore
+from petpatterns.numerics import arguments
+from petpatterns.numerics.resampling import MAX_BOOTSTRAP
 
 
 class DMDSettings(AnalysisSettings):
     kind: ClassVar[str] = "dmd"
+    fewest_subjects: ClassVar = 5
     column_settings: ClassVar = ("covariates",)
 
     rank: Literal[1, 2, 3, 4, "auto"] | None = None
@@ -22,13 +25,23 @@ class DMDSettings(AnalysisSettings):
     covariates: OneOrMore[str] = []
     """Clinical columns, such as `age`, whose effect on binding is fitted along with the modes."""
     n_bootstrap: int = Field(1000, ge=0)
-    """Resamples of the subjects for the intervals. 0 skips them."""
+    """Resamples of the subjects for the intervals. Under 39, too few for 95%, there are none."""
 
     def columns(self) -> list[str]:
         return [*super().columns(), "duration"]
 
     def needed(self, visits: pd.DataFrame) -> list[str]:
         return ["duration", *map(column_key, self.covariates)]
+
+    def refuse_rows(self, rows: pd.DataFrame) -> None:
+        super().refuse_rows(rows)
+        arguments.varying(rows["duration"], "duration", len(rows))
+
+    def faults(self, visits: pd.DataFrame) -> Iterator[tuple[str, str]]:
+        if self.n_bootstrap > MAX_BOOTSTRAP:
+            yield f"n_bootstrap is over the limit of {MAX_BOOTSTRAP:,}", "Lower it"
+        if {"duration", "adjusted_duration"} & set(map(column_key, self.covariates)):
+            yield "the course is adjusted for the duration itself", "Remove that covariate"
 
 
 def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[DMDSettings]:

@@ -7,6 +7,7 @@ import numpy as np
 from petpatterns.core.image import Array
 from petpatterns.methods.course.cohort_dmd import expected_sizes, size_trend
 from petpatterns.methods.course.modes import Course
+from petpatterns.numerics.influence import without_dominant
 from petpatterns.numerics.svd import singular_axes
 
 GRID_STEPS = 500
@@ -39,11 +40,13 @@ class Placement(NamedTuple):
 
 
 def placement(
-    course: Course, voxels: Array, years: Array, covariates: Array, effects: Array, n_subjects: int
+    course: Course, voxels: Array, years: Array, covariates: Array, effects: Array, subjects: Array
 ) -> Placement:
     trend = size_trend(voxels, years)
     sizes = expected_sizes(trend, years)[:, None]
-    axes = singular_axes(voxels / sizes, int(np.clip(n_subjects // 5, 1, 5)))[0]
+    n_subjects = subjects.max() + 1
+    count = int(np.clip(n_subjects // 5, 1, 5))
+    axes = singular_axes((voxels / sizes)[without_dominant(voxels / sizes, subjects, count)], count)[0]
     projected = Course(course.rates, course.images @ axes.T, course.origin)
     means = covariates.mean(axis=0)
     misses = (voxels @ axes.T - projected.at(years)) / sizes - (covariates - means) @ effects @ axes.T

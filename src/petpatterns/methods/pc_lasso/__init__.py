@@ -5,8 +5,8 @@ from petpatterns.methods.pc_lasso.fit import fit, score
 from petpatterns.methods.pc_lasso.holm import summarise
 from petpatterns.methods.pc_lasso.result import PCLassoModel, PCLassoResult
 from petpatterns.methods.pc_lasso.section import section
-from petpatterns.methods.pc_lasso.settings import PCLassoSettings, defaults
+from petpatterns.methods.pc_lasso.settings import PCLassoSettings, defaults, plan
 
 METHOD = Method(
-    section, Fitting(PCLassoSettings, PCLassoResult, fit, defaults, PCLassoModel, score), summarise
+    section, Fitting(PCLassoSettings, PCLassoResult, fit, defaults, PCLassoModel, score, plan), summarise
 )

@@ -1,7 +1,7 @@
 """Do patterns predict an outcome better than a constant, or than the region's mean?"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -16,12 +16,17 @@ from petpatterns.methods.pc_lasso.regression import Model, Problem, fit_model, n
 from petpatterns.methods.pc_lasso.roc import HeldOutScores
 from petpatterns.methods.pc_lasso.terms import Terms
 from petpatterns.numerics import arguments, resampling
+from petpatterns.numerics.influence import suspects
 from petpatterns.numerics.resampling import Splits
 
 MIN_SUBJECTS = 10
 MIN_IN_CLASS = 4
 N_RESAMPLES = 1000
 LEVEL = 0.05
+# Each subject also shapes the other folds' models, and the final model is one draw of many. The first share
+# is that of held-out to training subjects. The second makes the interval hold the error on new subjects.
+_RATIO_VARIANCE = 1 + 1 / (resampling.N_FOLDS - 1)
+_ERROR_VARIANCE = _RATIO_VARIANCE + 0.75
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,15 @@ class Comparison:
     splits: Splits
     problem: Problem
     model: Model
+    rests_on: list[str] = field(default_factory=list)  # the subjects on whom a verdict turns
+    unsettled: tuple[str, ...] = ()  # the baselines against which it does
+    set_aside: list[str] = field(
+        default_factory=list
+    )  # outliers who hid a verdict, and are in no number here
 
     @property
     def beats_constant(self) -> bool | None:
-        """The report's verdict before Holm's adjustment, or None if there was no test."""
+        """The report's verdict before Holm's adjustment. None with no test, or if it turns on one subject."""
         return self._beats("constant", self.p_vs_constant)
 
     @property
@@ -58,7 +68,7 @@ class Comparison:
         return self._beats("mean", self.p_vs_mean)
 
     def _beats(self, baseline: str, p_value: float | None) -> bool | None:
-        if p_value is None:
+        if p_value is None or baseline in self.unsettled:
             return None
         return p_value <= LEVEL and self.mse_test["pc_lasso"] < self.mse_test[baseline]
 
@@ -116,6 +126,8 @@ def compare_models(
     -------
     Comparison
         With `mse_test` by model, `p_vs_mean`, `p_vs_constant`, `beats_mean` and `beats_constant`.
+        A verdict that turns on outlying subjects is None, and `rests_on` names them. Outliers who hide
+        one are left out, and `set_aside` names them.
 
     Examples
     --------
@@ -123,9 +135,93 @@ def compare_models(
     >>> sorted(compare_models(matrix.values, matrix.rows["duration"], n_permutations=99).mse_test)
     ['constant', 'mean', 'pc_lasso']
     """
+    settings = {
+        "n_components": n_components,
+        "decomposition": decomposition,
+        "penalty": penalty,
+        "blocks": blocks,
+    }
+    by_scan = {
+        "X": X,
+        "y": y,
+        "covariates": covariates,
+        "groups": groups,
+        "features": features,
+        "hold_out": hold_out,
+    }
+
+    def compared(rows: Array | None) -> Comparison:
+        data = {
+            key: own if own is None or rows is None else np.asarray(own)[rows] for key, own in by_scan.items()
+        }
+        rng = np.random.default_rng(random_state)
+        return _compare(protocol, n_permutations, rng, classify, **data, **settings)
+
+    whole = compared(None)
+    if whole.p_vs_mean is None:
+        return whole
+    # One outlier can spoil a baseline, or be a pattern of its own. So the tests must also hold without it.
+    problem, voxels = whole.problem, np.asarray(X, float)
+    baseline = np.column_stack(
+        [
+            problem.covariates,
+            *(voxels[:, part].mean(axis=1) for part in _block_slices(blocks, voxels.shape[1])),
+        ]
+    )
+    if not (outliers := suspects(voxels, baseline, problem.outcome, problem.subjects)):
+        return whole
+    try:
+        rest = compared(~np.isin(problem.subjects, outliers))
+    except InputError:  # without them there is nothing to compare
+        rest = replace(whole, p_vs_constant=1.0, p_vs_mean=1.0)
+    return _combined(
+        whole,
+        rest,
+        np.asarray(problem.subjects if groups is None else groups)[
+            np.unique(problem.subjects, return_index=True)[1][outliers]
+        ],
+    )
+
+
+def _combined(whole: Comparison, rest: Comparison, outliers: Array) -> Comparison:
+    """No verdict stands that needs the outliers. If they hide one, the comparison is that of the rest."""
+    names = list(map(str, outliers))
+    verdicts = {
+        "constant": (whole.beats_constant, rest.beats_constant),
+        "mean": (whole.beats_mean, rest.beats_mean),
+    }
+    unsettled = tuple(name for name, (everyone, without) in verdicts.items() if everyone and not without)
+    if any(without and not everyone for everyone, without in verdicts.values()):
+        chosen = replace(rest, set_aside=names)
+    else:
+        chosen = replace(
+            whole,
+            p_vs_constant=max(whole.p_vs_constant or 1, rest.p_vs_constant or 1),
+            p_vs_mean=max(whole.p_vs_mean or 1, rest.p_vs_mean or 1),
+        )
+    return replace(chosen, unsettled=unsettled, rests_on=names if unsettled else [])
+
+
+def _compare(
+    protocol: str,
+    n_permutations: int,
+    rng: Generator,
+    classify: bool | None,
+    *,
+    X: Any,
+    y: Any,
+    covariates: Any,
+    groups: Any,
+    features: Any,
+    hold_out: Any,
+    n_components: Any,
+    decomposition: Any,
+    penalty: Any,
+    blocks: Any,
+) -> Comparison:
     arguments.require_choice(protocol, ("recommended", "paper"), "protocol")
     arguments.require_choice(penalty, PENALTIES, "penalty")
-    arguments.require_count(n_permutations, 0, "n_permutations")
+    arguments.require_count(n_permutations, 0, "n_permutations", resampling.MAX_PERMUTATIONS)
     arguments.require_count(n_components, 1, "n_components")
     voxels = arguments.voxel_rows(X)
     n_rows = len(voxels)
@@ -142,7 +238,6 @@ def compare_models(
     ):
         raise InputError("The covariates give the outcome exactly, so there is nothing left to predict.")
 
-    rng = np.random.default_rng(random_state)
     paper = protocol == "paper"
     sites = np.zeros(n_rows, int) if hold_out is None else arguments.codes(hold_out, "sites", n_rows)
     splits = _splits(subjects, None if hold_out is None else sites, paper, rng)
@@ -150,10 +245,13 @@ def compare_models(
     if features is not None:
         screen = screener(arguments.columns(features, "features", n_rows), outcome)
         problems["features"] = replace(problem, decompose=screen, penalty="lasso")
+    means = np.column_stack([voxels[:, part].mean(axis=1) for part in parts])
+    baselines = {"constant": covariates, "mean": np.hstack([covariates, means])}
     if paper:
         problems["pc_lasso"] = problem = problem.as_published()
-    means = np.column_stack([voxels[:, part].mean(axis=1) for part in parts])
-    baselines = {"constant": problem.covariates, "mean": np.hstack([problem.covariates, means])}
+        # The published baselines lack the model's covariates, whose gain would then pass for the patterns'.
+        adjusted = {f"{name}_covariates": columns for name, columns in baselines.items() if covariates.size}
+        baselines = {"constant": covariates[:, :0], "mean": means} | adjusted
 
     learners = {name: _unpenalised(problem, splits, columns) for name, columns in baselines.items()}
     models = {}
@@ -181,8 +279,12 @@ def compare_models(
         mse_all={name: float(np.mean((trial.fitted - outcome) ** 2)) for name, trial in trials.items()},
         p_vs_constant=p_values.get("constant"),
         p_vs_mean=p_values.get("mean"),
-        mse_intervals={name: resampling.error_interval(own, subjects) for name, own in draws.items()},
-        ratio_intervals={name: resampling.error_interval(own, subjects) for name, own in ratios.items()},
+        mse_intervals={
+            name: resampling.error_interval(own, subjects, _ERROR_VARIANCE) for name, own in draws.items()
+        },
+        ratio_intervals={
+            name: resampling.error_interval(own, subjects, _RATIO_VARIANCE) for name, own in ratios.items()
+        },
         auc={name: own.area(np.ones(n_rows)) for name, own in scores.items()},
         auc_intervals={
             name: resampling.interval(np.array([*map(own.area, with_both)])) for name, own in scores.items()

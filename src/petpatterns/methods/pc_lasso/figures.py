@@ -151,7 +151,9 @@ def draw_comparison(sheet: "Sheet", rows: list[PCLassoResult]) -> None:
         axes = sheet.axes_at(x, top, 40, height, "Ratio of held-out errors", "")
         axes.axvline(1, color=INK, lw=0.6)
         for y, row in enumerate(rows):
-            ratio = row.mse_test["pc_lasso"] / (row.mse_test[baseline] or np.nan)
+            ratio = row.mse_test["pc_lasso"] / (
+                row.mse_test.get(f"{baseline}_covariates", row.mse_test[baseline]) or np.nan
+            )
             ends, better = row.ratio_intervals.get(baseline, ()), row.beats(baseline)
             colour = BLUE if better else GREY
             axes.plot(np.array(ends, float), [y] * len(ends), color=colour)

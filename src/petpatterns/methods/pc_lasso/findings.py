@@ -6,6 +6,7 @@ from petpatterns.drawing import wording
 from petpatterns.drawing.parts import Finding
 from petpatterns.drawing.wording import bracket, number, span
 from petpatterns.methods import describe
+from petpatterns.methods.pc_lasso.follow_up import HORIZON
 from petpatterns.methods.pc_lasso.result import PCLassoResult
 
 DECOMPOSITIONS = {"pca": "PC", "sparse_pca": "sparse PC", "nmf": "NMF", "ssm": "SSM"}
@@ -31,6 +32,8 @@ def model_names(result: PCLassoResult) -> dict[str, str]:
     names = {
         "constant": "covariates alone" if result.covariates and not result.paper else "constant",
         "mean": "regional mean",
+        "constant_covariates": "covariates alone",
+        "mean_covariates": "mean + covariates",
         "features": "own features",
         "pc_lasso": f"{DECOMPOSITIONS[result.decomposition]}-{PENALTIES[result.penalty]}",
     }
@@ -44,6 +47,8 @@ def error_name(result: PCLassoResult) -> str:
 def verdict(result: PCLassoResult) -> str:
     if result.p_value("mean") is None:
         return "not tested"
+    if result.beats("mean") is None or result.beats("constant") is None:
+        return "no verdict"
     if result.beats("mean"):
         return "better than both" if result.beats("constant") else "better than the mean only"
     constant = "covariates" if result.covariates else "constant"
@@ -54,9 +59,16 @@ def tally(results: list[PCLassoResult]) -> str:
     if len(tested := [result for result in results if result.p_value("mean")]) < 2:
         return ""
     mean, constant = (sum(bool(result.beats(key)) for result in tested) for key in ("mean", "constant"))
+    fewest = min(result.settings.n_permutations for result in tested)
+    hopeless = (
+        f" With {fewest} permutations none can pass that: raise n_permutations."
+        if fewest + 1 < 20 * len(tested)
+        else ""
+    )
     return (
         f"Of {len(tested)} models tested, {mean} predicted better than the regional mean, and "
-        f"{constant} better than using no image. These p-values are adjusted for their number (Holm)."
+        f"{constant} better than using no image. These p-values are adjusted for their number "
+        f"(Holm).{hopeless}"
     )
 
 
@@ -70,6 +82,21 @@ def finding(result: PCLassoResult, template: Template) -> Finding:
         f"The held-out {error_name(result)} of {names['pc_lasso']} was "
         f"{number(errors['pc_lasso'])}{interval}, against {wording.listed(against)}."
     ]
+    if "mean_covariates" in errors:
+        sentences.append(
+            "The model has covariates, so only a gain over mean + covariates is the patterns' own."
+        )
+    if result.rests_on:
+        sentences.append(
+            "With and without these outlying subjects the test disagrees. Check their scans and values."
+        )
+    if not result.paper and (outliers := [row.subject for row in result.left_out if "outlier" in row.reason]):
+        sentences.append(f"This is without {wording.listed(dict.fromkeys(outliers))}, who stood far apart.")
+    if HORIZON in result.assumed:
+        sentences.append(
+            f"The last visits came after different times (median {result.assumed[HORIZON]:.1f} years), which "
+            "the model allows for."
+        )
     if auc := result.auc:
         interval = "" if result.paper else bracket(span(*result.auc_intervals["pc_lasso"], 2))
         sentences.append(f"Its AUC was {auc['pc_lasso']:.2f}{interval}, and the mean's {auc['mean']:.2f}.")
@@ -83,6 +110,10 @@ def finding(result: PCLassoResult, template: Template) -> Finding:
 def _headline(result: PCLassoResult, constant: str) -> str:
     if result.p_value("mean") is None:
         return "held-out errors, with no test against the baselines"
+    if result.beats("mean") is None:
+        return f"no verdict against the regional mean: it turns on {wording.listed(result.rests_on)}"
+    if result.beats("constant") is None:
+        return f"no verdict against {constant}: it turns on {wording.listed(result.rests_on)}"
     if result.beats("mean"):
         doubt = "" if result.beats("constant") else f", but were not shown to beat {constant}"
         return f"patterns beat the regional mean{doubt}"

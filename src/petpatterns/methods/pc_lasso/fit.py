@@ -15,6 +15,7 @@ from petpatterns.core.protocol import Protocol
 from petpatterns.methods.covariates import coding_of, encoded
 from petpatterns.methods.pc_lasso.comparison import Comparison, compare_models
 from petpatterns.methods.pc_lasso.decompositions import model_input
+from petpatterns.methods.pc_lasso.follow_up import HORIZON
 from petpatterns.methods.pc_lasso.regression import least_squares_p_values, refit, stability
 from petpatterns.methods.pc_lasso.result import PCLassoMaps, PCLassoModel, PCLassoResult, PCLassoTables
 from petpatterns.methods.pc_lasso.settings import PCLassoSettings
@@ -23,6 +24,7 @@ from petpatterns.methods.selection import OUTCOME
 from petpatterns.methods.subgroups import label
 from petpatterns.numerics import arguments
 from petpatterns.numerics.exponentials import fit_exponentials
+from petpatterns.numerics.influence import shares_of_axes
 from petpatterns.numerics.novelty import UsualScans, usual_scans
 from petpatterns.numerics.resampling import interval
 
@@ -32,9 +34,14 @@ STABILITY_RESAMPLES = 200
 def fit(settings: PCLassoSettings, matrix: VoxelMatrix, protocol: Protocol) -> PCLassoResult:
     rows, paper = matrix.rows, protocol.paper
     outcome, classes = _outcome(settings, rows)
-    coding = coding_of(rows, settings.covariates, settings.hold_out)
+    # People's last visits come after different times, which the model and its baselines must allow for.
+    assumed = {HORIZON: rows[HORIZON].median()} if HORIZON in rows and np.ptp(rows[HORIZON]) > 0.25 else {}
+    coding = coding_of(rows, [*settings.covariates, *assumed], settings.hold_out)
     covariates = encoded(rows, coding)
     comparison = _compare(settings, matrix, protocol, outcome, bool(classes), covariates)
+    if not (kept := ~rows["subject"].isin(comparison.set_aside)).all():
+        matrix, rows = matrix.keeping(kept, "an outlier that hides the others' result"), rows[kept]
+        covariates = covariates[kept.to_numpy()]
     problem, model = comparison.problem, comparison.model
     assert model.coef is not None
     rng = np.random.default_rng([protocol.seed, 1])
@@ -72,6 +79,8 @@ def fit(settings: PCLassoSettings, matrix: VoxelMatrix, protocol: Protocol) -> P
         follow_up=settings.follow_up,
         classes=classes,
         covariates=coding,
+        assumed=assumed,
+        rests_on=comparison.rests_on,
         decomposition=settings.decomposition,
         penalty=settings.penalty,
         retained=[term for term, kept in zip(terms, model.coefficients != 0, strict=True) if kept],
@@ -94,7 +103,7 @@ def fit(settings: PCLassoSettings, matrix: VoxelMatrix, protocol: Protocol) -> P
             stability_z=z,
             stability_sign=same_sign,
         ),
-        fitted=fitted,
+        fitted={} if _shows_a_scan(comparison) else fitted,
     )
 
 
@@ -114,6 +123,14 @@ def score(model: PCLassoModel, matrix: VoxelMatrix) -> pd.DataFrame:
     else:
         values = output + ends * model.fitted["half_width"]
     return pd.DataFrame(values, columns=["value", "low", "high"]).assign(unusual=usual.unusual(voxels))
+
+
+def _shows_a_scan(comparison: Comparison) -> bool:
+    """Whether the weights are mostly one subject's scan, which a published model would then give away."""
+    model, subjects = comparison.model, comparison.problem.subjects
+    assert model.filters is not None
+    parts = model.coefficients**2 * (model.filters**2).sum(axis=1)
+    return bool((shares_of_axes(model.terms, subjects).max(axis=0) > 0.75) @ parts > parts.sum() / 2)
 
 
 def _duration_scale(matrix: VoxelMatrix, rate: float) -> dict[str, float]:
@@ -189,7 +206,7 @@ def _performance(comparison: Comparison, paper: bool) -> dict[str, Any]:
     else:
         keys = ("mse_intervals", "ratio_intervals", "p_vs_constant", "p_vs_mean")
         summary |= {key: getattr(comparison, key) for key in keys}
-        if comparison.p_vs_mean is not None:
+        if comparison.p_vs_mean:
             summary |= {"beats_constant": comparison.beats_constant, "beats_mean": comparison.beats_mean}
     if comparison.auc:
         summary |= {"auc": comparison.auc, "auc_intervals": comparison.auc_intervals}

@@ -7,6 +7,8 @@ from petpatterns.core.errors import InputError, offer
 from petpatterns.core.matrix import CLOCK
 from petpatterns.methods.subgroups import column, numeric_column
 
+HORIZON = "years_to_follow_up"
+
 
 def followed_up(visits: pd.DataFrame, first_scans: pd.DataFrame, outcome: str, when: str) -> pd.Series:
     """For each first scan, the outcome at a later visit or its yearly change; NaN if there is none."""

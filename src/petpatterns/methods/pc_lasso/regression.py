@@ -89,6 +89,7 @@ def fit_model(problem: Problem, trained: Terms, test: Array) -> Model:
     along = fit(terms, np.repeat(outcome, PATH_STEPS, axis=1), top * shares, l2, problem.classify)
 
     path, values, filters, coef = along.coefficients[0].T, terms.values[0], None, None
+    path[np.abs(path) < 1e-9 * top.item()] = 0  # at λmax, rounding lets the first term in
     if patterns.filters is not None:
         filters = (patterns.filters(0) * terms.scale[0]).T
         coef = path[step] @ filters

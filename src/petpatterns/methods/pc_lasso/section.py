@@ -63,7 +63,8 @@ def _overview(results: list[PCLassoResult]) -> Table:
     for result in results:
         errors = [
             (number(result.mse_test[model]), f"all data {number(result.mse_all[model])}")
-            for model in ("constant", "mean", "pc_lasso")
+            for key in ("constant", "mean", "pc_lasso")
+            for model in [f"{key}_covariates" if f"{key}_covariates" in result.mse_test else key]
         ]
         link, kept = Link(capital(findings.outcome(result)), result.name), " ".join(result.retained) or "none"
         rows.append([(link, describe.source(result)), *errors, kept, findings.verdict(result)])
@@ -76,7 +77,7 @@ def _overview(results: list[PCLassoResult]) -> Table:
         "The patterns are",
     ]
     note = "Mean squared error (Brier score for two classes) on held-out subjects, and below it on all data."
-    if not results[0].paper and any(result.covariates for result in results):
+    if any(result.covariates for result in results):
         note += " A model's covariates are in its baselines too."
     return Table("Prediction errors", columns, rows, "tables/pc_lasso.tsv", note, results[0].paper)
 

@@ -10,18 +10,22 @@ from pandas.api.types import is_numeric_dtype
 from pydantic import Field
 
 from petpatterns.core.errors import InputError
-from petpatterns.core.matrix import CLOCK, Cohort, VoxelMatrix
+from petpatterns.core.matrix import CLOCK, SCANNED, Cohort, VoxelMatrix
 from petpatterns.core.names import column_key
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods.defaults import sources
-from petpatterns.methods.pc_lasso.follow_up import followed_up
+from petpatterns.methods.pc_lasso.follow_up import HORIZON, followed_up
 from petpatterns.methods.selection import OUTCOME
 from petpatterns.methods.settings import AnalysisSettings, OneOrMore
 from petpatterns.methods.subgroups import column
+from petpatterns.numerics.resampling import MAX_PERMUTATIONS
+
+_DURATIONS = ("duration", "adjusted_duration", "onset_date")
 
 
 class PCLassoSettings(AnalysisSettings):
     kind: ClassVar[str] = "pc_lasso"
+    fewest_subjects: ClassVar = 10
     column_settings: ClassVar = ("outcome", "covariates", "features", "hold_out")
 
     outcome: str
@@ -43,7 +47,7 @@ class PCLassoSettings(AnalysisSettings):
     hold_out: str | None = None
     """A clinical column, such as `site`: validation holds out one of its values at a time."""
     n_permutations: int = Field(1000, ge=0)
-    """Permutations for each test. 0 skips the tests."""
+    """Permutations for each test. 0 skips the tests. The default rises to 40 for each model in the study."""
 
     @property
     def predicted(self) -> str:
@@ -51,7 +55,7 @@ class PCLassoSettings(AnalysisSettings):
 
     def needed(self, visits: pd.DataFrame) -> list[str]:
         names = [*self.covariates, *self.feature_columns(visits), self.hold_out]
-        return [column_key(name) for name in names if name]
+        return [column_key(name) for name in names if name] + ([HORIZON] if self.follow_up == "last" else [])
 
     def prepared(self, matrix: VoxelMatrix, visits: pd.DataFrame) -> VoxelMatrix:
         values, reason = column(matrix.rows, self.outcome), f"no {self.predicted}"
@@ -62,24 +66,43 @@ class PCLassoSettings(AnalysisSettings):
                 followed_up(visits, matrix.rows, self.outcome, self.follow_up),
                 f"{reason} at follow-up",
             )
+        if self.follow_up == "last":
+            last = visits[column(visits, self.outcome).notna()].groupby("subject")[CLOCK].last()
+            matrix = replace(
+                matrix,
+                rows=matrix.rows.assign(**{HORIZON: matrix.rows["subject"].map(last) - matrix.rows[CLOCK]}),
+            )
         return replace(matrix, rows=matrix.rows.assign(**{OUTCOME: values})).keeping(values.notna(), reason)
 
+    def refuse_rows(self, rows: pd.DataFrame) -> None:
+        super().refuse_rows(rows)
+        if rows[OUTCOME].nunique() == 1:
+            raise InputError(
+                f"The outcome is constant: every scan has {rows[OUTCOME].iloc[0]}. It needs to vary."
+            )
+
     def faults(self, visits: pd.DataFrame) -> Iterator[tuple[str, str]]:
+        for key, most in (("n_permutations", MAX_PERMUTATIONS), ("n_components", 100)):
+            if getattr(self, key) > most:
+                yield f"{key} is over the limit of {most:,}", "Lower it"
+        for name in [] if self.follow_up else [*self.covariates, *self.features]:
+            if self._shares_source(column_key(name)):
+                yield f"the outcome and '{name}' are computed from the same values", "Remove that column"
         repeated = visits[visits["subject"].duplicated(keep=False) & (visits["group"] == "patient")]
         untimed = repeated[CLOCK].isna() | repeated.duplicated(["subject", CLOCK])
         if self.follow_up in ("last", "yearly_change") and untimed.any():
             problem = f"the order or spacing of {repeated['subject'][untimed].iloc[0]}'s visits is unknown"
             yield problem, "Give each a duration or a visit_date; age in whole years is too coarse"
 
+    def _shares_source(self, key: str) -> bool:
+        if self.predicted in _DURATIONS:
+            return key in _DURATIONS
+        motor = self.predicted.startswith("lms_") and key.startswith(("lms_", "np3"))
+        other_side = {self.predicted, key} in ({"lms_better", "lms_worse"}, {"lms_left", "lms_right"})
+        return key == self.predicted or (motor and not other_side)
+
     def feature_columns(self, visits: pd.DataFrame) -> list[str]:
         """A pattern with `*` matches columns of numbers, but never the outcome or what it is made from."""
-        outcome = column_key(self.outcome)
-        same = (
-            {"duration", "adjusted_duration"} if outcome in ("duration", "adjusted_duration") else {outcome}
-        )
-        if outcome.startswith("lms_"):
-            same = {outcome, "lms_left", "lms_right", *(key for key in visits if key.startswith("np3"))}
-        barred = {OUTCOME, CLOCK, *same}
         found = []
         for name in self.features:
             if "*" not in name:
@@ -87,12 +110,25 @@ class PCLassoSettings(AnalysisSettings):
                 continue
             pattern = re.compile(".*".join(map(re.escape, column_key(name).split("*"))))
             matches = [
-                k for k in visits if pattern.fullmatch(k) and k not in barred and is_numeric_dtype(visits[k])
+                k
+                for k in visits
+                if pattern.fullmatch(k)
+                and k not in (OUTCOME, CLOCK, SCANNED)
+                and not self._shares_source(k)
+                and is_numeric_dtype(visits[k])
             ]
             if not matches:
                 raise InputError(f"No clinical column of numbers matches the features '{name}'.")
             found += matches
         return list(dict.fromkeys(found))
+
+
+def plan(settings: PCLassoSettings, others: list[AnalysisSettings]) -> PCLassoSettings:
+    """Holm multiplies the least p-value by the number of models, so many models need more permutations."""
+    needed = 40 * sum(isinstance(other, PCLassoSettings) for other in others)
+    if "n_permutations" in settings.model_fields_set or needed <= settings.n_permutations:
+        return settings
+    return settings.model_copy(update={"n_permutations": min(needed, MAX_PERMUTATIONS)})
 
 
 def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[PCLassoSettings]:

@@ -10,8 +10,6 @@ from petpatterns.methods.result import Record, Result, described
 from petpatterns.numerics import arguments
 from petpatterns.numerics.svd import principal_components
 
-MIN_SUBJECTS = 4
-
 
 class PCATables(Record):
     scores: pd.DataFrame
@@ -31,7 +29,6 @@ class PCAResult(Result):
 
 
 def fit(settings: PCASettings, matrix: VoxelMatrix, protocol: Protocol) -> PCAResult:
-    arguments.require_subjects(matrix.subjects, MIN_SUBJECTS, "PCA")
     voxels = arguments.voxel_rows(matrix.values)
     loadings, scores, shares = principal_components(voxels, matrix.tracer_slices, settings.n_components)
     return PCAResult(

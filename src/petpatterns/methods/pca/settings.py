@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+import pandas as pd
 from pydantic import Field
 
 from petpatterns.core.matrix import Cohort
@@ -19,6 +20,10 @@ class PCASettings(AnalysisSettings):
 
     n_components: int = Field(5, ge=1)
     """How many patterns to keep."""
+
+    def faults(self, visits: pd.DataFrame) -> Iterator[tuple[str, str]]:
+        if self.n_components > 100:
+            yield "n_components is over the limit of 100", "Lower it"
 
 
 def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[PCASettings]:

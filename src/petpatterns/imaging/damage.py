@@ -1,0 +1,65 @@
+"""Signs that a scan's values were damaged in conversion, or that its frames are out of order."""
+
+import numpy as np
+
+from petpatterns.core.image import Array, Image
+from petpatterns.core.timing import FrameTiming
+
+_SETTLED_MIN = 10.0  # after the injection, from when the head's activity changes smoothly
+_FASTEST_PER_MIN = 0.04
+_NOISY = 100  # distinct values, below which an image is a drawing and not a measurement
+
+
+def wrapped_voxels(near: Image) -> int:
+    """Where the hottest voxels overflowed, neighbours differ by about twice the maximum."""
+    if near.data.min() > -0.8 * near.data.max():
+        return 0
+    return int((np.abs(np.diff(near.data, axis=0)) > 1.7 * np.abs(near.data).max()).sum())
+
+
+def clipped_ml(near: Image) -> float:
+    """The volume at the very maximum, beyond what the next values hold."""
+    levels, counts = np.unique(near.data, return_counts=True)
+    piled = len(levels) >= _NOISY / 4 and counts[-1] > max(5, 4 * counts[-6:-1].max())
+    return float(counts[-1] * near.voxel_ml) if piled else 0.0
+
+
+def slice_scaling(frame: Image) -> float:
+    """How far a typical slice's level is off its neighbours', as a share. It is 1 if all have one maximum."""
+    worst = 0.0
+    for axis in range(3):
+        sparse = np.moveaxis(frame.data, axis, 0)[:, ::3, ::3]
+        means = sparse.clip(0).mean(axis=(1, 2))
+        inner = means[means > 0.3 * np.quantile(means, 0.8)]
+        if len(inner) >= 10:
+            worst = max(worst, float(np.median(np.abs(np.diff(np.log(inner), 2))) / 2))
+    peaks = frame.data.max(axis=(0, 1))
+    same_peak = np.mean(peaks[peaks > 0] > 0.999 * peaks.max()) > 0.8 if peaks.max() > 0 else False
+    return 1.0 if same_peak and len(np.unique(frame.data[::3, ::3, ::3])) > 10 * _NOISY else worst
+
+
+def course_break(timing: FrameTiming, activity: Array) -> float:
+    """The largest step in the head's log activity that the frames around it do not foretell.
+
+    A late rise that goes on and on, as when frames are reversed, counts as a step too.
+    """
+    late = timing.starts >= _SETTLED_MIN
+    minutes, logs = (
+        (timing.starts + timing.ends)[late] / 2,
+        np.log(activity[late].clip(1e-6 * activity.max())),
+    )
+    if len(logs) < 2:
+        return 0.0
+    gaps, steps = np.diff(minutes), np.diff(logs)
+    if len(steps) < 3:
+        return float((np.abs(steps) - _FASTEST_PER_MIN * gaps).max())
+    slopes = steps / gaps
+    expected = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(slopes, 2, "reflect"), 5), axis=1)
+    unforeseen = np.abs(steps - expected * gaps) - 0.005 * gaps
+    return float(max(unforeseen.max(), logs[-1] - logs[0] - 0.4))
+
+
+def shows_injection(timing: FrameTiming, activity: Array) -> bool:
+    """Whether the first frames, whose activity is given, hold the tracer's arrival."""
+    early = activity[timing.starts[: len(activity)] <= timing.starts[0] + 5]
+    return bool(early[0] < 0.75 * early.max())

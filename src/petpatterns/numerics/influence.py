@@ -1,0 +1,60 @@
+"""Subjects who stand so far apart that a result may rest on them alone."""
+
+import numpy as np
+
+from petpatterns.core.image import Array
+from petpatterns.numerics.svd import leading_eigenpairs
+
+_FAR_SDS = 4.0
+_DOMINANT = 0.5  # of a pattern's variance
+_COOK = 0.5
+
+
+def robust_z(values: Array, least_spread: float = 1e-12) -> Array:
+    centred = values - np.median(values)
+    return centred / max(1.4826 * float(np.median(np.abs(centred))), least_spread)
+
+
+def shares_of_axes(scores: Array, subjects: Array) -> Array:
+    """Subjects × patterns: each one's share of the scores' sum of squares."""
+    sums = np.zeros((subjects.max() + 1, scores.shape[1]))
+    np.add.at(sums, subjects, scores**2)
+    return sums / sums.sum(axis=0).clip(1e-300)
+
+
+def without_dominant(rows: Array, subjects: Array, count: int) -> Array:
+    """The rows left once nobody makes up most of a leading pattern, which would then be their scan."""
+    kept, gram = np.ones(len(rows), bool), rows @ rows.T
+    for _ in range(len(set(subjects)) // 4):
+        shares = shares_of_axes(_scores(gram[np.ix_(kept, kept)], count), subjects[kept]).max(axis=1)
+        if shares.max() <= _DOMINANT:
+            break
+        kept &= subjects != shares.argmax()
+    return kept
+
+
+def suspects(voxels: Array, baseline: Array, outcome: Array, subjects: Array) -> list[int]:
+    """At most a tenth of the subjects: those with an outlying scan, or with a strong pull on the baseline.
+
+    Nothing here looks at how the patterns relate to the outcome, so leaving them out biases no test of that.
+    """
+    centred = voxels - voxels.mean(axis=0)
+    gram = centred @ centred.T
+    main = _scores(gram, 1)
+    off_pattern = robust_z(np.log((np.diag(gram) - (main**2).sum(axis=1)).clip(1e-300)), 0.1) / _FAR_SDS
+
+    design = np.column_stack([np.ones(len(outcome)), baseline])
+    leverage = (design * np.linalg.pinv(design).T).sum(axis=1).clip(0, 0.999)
+    residuals = outcome - design @ np.linalg.lstsq(design, outcome)[0]
+    cook = residuals**2 * leverage / (1 - leverage) ** 2 / design.shape[1] / (residuals.var() + 1e-300)
+
+    extremity = np.zeros(subjects.max() + 1)
+    np.maximum.at(extremity, subjects, np.maximum(off_pattern, cook / _COOK))
+    worst = np.argsort(-extremity)[: max(len(extremity) // 10, 1)]
+    return worst[extremity[worst] > 1].tolist()
+
+
+def _scores(gram: Array, count: int) -> Array:
+    centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
+    values, vectors = leading_eigenpairs(centred[None], count)
+    return vectors[0] * np.sqrt(values[0].clip(0))
