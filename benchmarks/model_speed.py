@@ -107,7 +107,7 @@ def peers():
     paper = timed(lambda: compare_models(X, y, protocol="paper"))
     report("paper protocol", "`LassoCV`", paper, timed(lambda: sklearn_paper(X, y, paper[1])), error)
     report(
-        "cohort DMD, 1,000 bootstraps",
+        "cohort DMD, with intervals",
         "BOPDMD",
         timed(lambda: ProgressionDMD().fit(X, cohort.years).rates_),
         timed(lambda: bopdmd_bootstrap(X, cohort.years, 1000), 1),

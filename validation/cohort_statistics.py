@@ -2,7 +2,7 @@
 
 python validation/cohort_statistics.py [PART ...] [--cohorts N] [--seed N]
 
-The parts are tests, visible, dmd, references and prediction.
+The parts are tests, visible, outlier, references and prediction.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from pydmd import BOPDMD, DMD
+from pydmd import DMD
 from sklearn.decomposition import PCA
 from sklearn.linear_model import lasso_path
 
@@ -19,10 +19,9 @@ from petpatterns.core.matrix import Cohort
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods import fittings
 from petpatterns.methods.course.exact_dmd import snapshots
-from petpatterns.methods.course.settings import DMDSettings
 from petpatterns.methods.pc_lasso.settings import PCLassoSettings
 from petpatterns.methods.selection import select
-from petpatterns.simulation.voxels import RATES, durations, planted_outcome, positions, voxel_cohort
+from petpatterns.simulation.voxels import planted_outcome, positions, voxel_cohort
 
 
 def table(header, rows):
@@ -88,44 +87,24 @@ def visible_gradient(generators):
     table(header, [[f"{np.mean(found):.1%}", f"{np.mean(likeness):.2f}"]])
 
 
-def dmd_rates(generators):
-    def trial(rng, whole=True, onset_error=0.0, later=0.0, **options):
-        years = durations(41, rng) + later
-        cohort = voxel_cohort(rng, years=np.round(years) if whole else years, **options)
-        years = np.maximum(cohort.years + onset_error * rng.normal(size=41)[cohort.subjects], 0)
-        ours = ProgressionDMD(random_state=rng.integers(2**32)).fit(cohort.voxels, years, cohort.subjects)
-        exact = ProgressionDMD(method="exact").fit(cohort.voxels, years)
-        order = np.argsort(years)
-        peer = BOPDMD(svd_rank=2, init_alpha=np.array([-0.03, -0.6]), eig_constraints={"stable"})
-        peer_rates = np.sort(peer.fit(cohort.voxels[order].T, years[order]).eigs.real)[::-1]
-        low, high = ours.rate_intervals_.T
-        auto = ProgressionDMD("auto", n_bootstrap=0).fit(cohort.voxels, years, cohort.subjects).rank_
-        covered = (low <= RATES) & (high >= RATES)
-        return [ours.rates_, exact.rates_, peer_rates, covered, [ours.identified_[1], auto == 2]]
+def outlier(generators):
+    """One scan of 41 is scaled by 2.5."""
 
-    def row(name, **options):
-        trials = np.array([trial(rng, **options) for rng in generators(name)], float)
-        # A peer is excused the modes that it drops; the cohort method is not.
-        trials[:, 0] = np.nan_to_num(trials[:, 0], nan=-np.inf)
-        errors = np.nanmedian(np.abs(trials[:, :3] - RATES), axis=0)
-        cells = [*errors, np.median(trials[:, 0], axis=0)]
-        shares = trials[:, 3:].mean(axis=0)
-        pairs = [f"{slow:.4f}, " + (f"{fast:.3f}" if np.isfinite(fast) else "none") for slow, fast in cells]
-        return [name, *pairs, f"{shares[0, 0]:.1%}, {shares[0, 1]:.1%}", *(f"{s:.0%}" for s in shares[1])]
+    def row(name, scale, gradient):
+        verdicts = []
+        for rng in generators(name):
+            cohort = voxel_cohort(rng)
+            outcome = planted_outcome(cohort, rng, 1, gradient)
+            cohort.voxels[0] *= scale
+            verdicts.append(compare_models(cohort.voxels, outcome, n_permutations=99).beats_mean)
+        return [name, *(f"{verdicts.count(verdict) / len(verdicts):.1%}" for verdict in (True, None))]
 
     cases = {
-        "whole years, as in the paper": {},
-        "fractional years": {"whole": False},
-        "one to three visits": {"visits": 1 + np.arange(41) % 3},
-        "personal gradients doubled": {"gradient_sd": 0.08},
-        "onset misreported, SD half a year": {"whole": False, "onset_error": 0.5},
-        "binding levels off at 1": {"floor": 1.0},
-        "edges blurred into their surroundings": {"spill": 0.5},
-        "nobody under six years": {"later": 6.0},
+        "mean alone, with the outlier": (2.5, 0),
+        "gradient, with it": (2.5, 0.8),
+        "gradient, without": (1, 0.8),
     }
-    header = ["Cohorts", "Error: cohort", "Error: exact", "Error: BOPDMD", "Median estimate", "Coverage"]
-    header += ["Fast rate identified", "`auto` picks 2"]
-    table(header, (row(name, **options) for name, options in cases.items()))
+    table(["Outcome", "Beats the mean", "No verdict"], (row(name, *case) for name, case in cases.items()))
 
 
 def references(generators):
@@ -171,7 +150,6 @@ def prediction(generators):
     common = {"name": "model", "tracer": "T", "side": "left"}
     models = {
         "PC-LASSO of duration": PCLassoSettings(**common, outcome="duration", n_permutations=0),
-        "place on the DMD course": DMDSettings(**common, n_bootstrap=0),
     }
 
     def matrix(settings, voxels, years):
@@ -216,7 +194,7 @@ def main():
     parts = {
         "tests": permutation_tests,
         "visible": visible_gradient,
-        "dmd": dmd_rates,
+        "outlier": outlier,
         "references": references,
         "prediction": prediction,
     }

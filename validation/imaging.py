@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from spoils import SPOILS
 
-from petpatterns import ProgressionDMD, predict, run
+from petpatterns import run
 from petpatterns.core.image import rotation, transformed, translation
 from petpatterns.core.regions import SCHEMES, striatal_labels
 from petpatterns.core.timing import FrameTiming
@@ -182,60 +182,25 @@ def spoiled(work):
 
 
 def partial_volume(work):
-    """Over several cohorts, beside the same fit to the painted means, so that chance cancels."""
-    means, rates = {"plain": [], "corrected": []}, {"painted": [], "plain": [], "corrected": []}
+    means = {"plain": [], "corrected": []}
     for seed in (40, 41, 42):
         folder = work / f"partial-volume-{seed}"
         truth = simulated(folder, 41, Scanner(2.0, 6.0), seed, real=seed == 40)
         painted = np.array([list(own.values()) for own in truth["painted_means"]])
-        years = pd.read_csv(folder / "clinical.csv")["duration"].to_numpy()
-        late = years > 4  # the fast mode has gone
-        rates["painted"].append(np.polyfit(years[late], np.log(painted[late]), 1)[0])
         # The simulated resolution is 6.2 mm with the voxels' width, and 6.5 mm if heads are drawn at 2 mm.
         stated = f"tracers.DTBZ.partial_volume_fwhm_mm = {6.2 if seed == 40 else 6.5}\n"
         for name, setting in {"plain": "", "corrected": stated}.items():
             results = analysed(folder, name, truth, CLINICAL + setting + ONE_ANALYSIS)
             means[name].append(np.abs(found_means(results) / painted - 1).mean(axis=0))
-            rates[name].append(np.polyfit(years[late], np.log(found_means(results)[late]), 1)[0])
-            fits = (ProgressionDMD(rank, n_bootstrap=0) for rank in (2, 1))
-            matrices = (results.matrix("DTBZ", region, "better") for region in ("putamen", "caudate"))
-            found = [
-                fit.fit(m.values, m.rows["duration"]).rates_.round(3)
-                for fit, m in zip(fits, matrices, strict=True)
-            ]
-            print(f"cohort {seed}, {name}: DMD rates of the better putamen and caudate {found}")
     for name, errors in means.items():
-        slopes = np.mean(rates[name], axis=0).reshape(2, 2).mean(1) / np.mean(
-            rates["painted"], axis=0
-        ).reshape(2, 2).mean(1)
         missed = np.reshape(errors, (-1, 2, 2)).mean(axis=(0, 2))
-        print(f"{name}: putamen and caudate means off by {missed.round(3)}, rates by {(slopes - 1).round(3)}")
-
-
-def prediction(work):
-    scanner, folder = Scanner(voxel_mm=2.5), work / "training"
-    analysis = '[[pc_lasso]]\nname = "duration"\noutcome = "duration"\n[[dmd]]\nname = "course"\n'
-    model = analysed(folder, "results", simulated(folder, 41, scanner, 50, False, 10), CLINICAL + analysis)
-    known = pd.read_csv(folder / "clinical.csv")["duration"].dropna()
-    print(f"constant model's interval: {2 * 2.02 * known.std() * np.sqrt(1 + 1 / len(known)):.1f} years wide")
-    for name, count, tracer in (("new", 200, "DTBZ"), ("other", 50, "raclopride")):
-        folder = work / name
-        truth = simulated(folder, count, scanner, 50 + count, False, tracer=tracer).assign(tracer="DTBZ")
-        truth[["subject", "tracer", "image", "t1", "segmentation"]].to_csv(
-            folder / "as-dtbz.csv", index=False
-        )
-        found = predict(model.folder, folder / "as-dtbz.csv", folder / "clinical.csv", folder / "predictions")
-        years = found["subject"].map(pd.read_csv(folder / "clinical.csv", index_col="subject")["duration"])
-        found = found.assign(
-            covered=years.between(found["low"], found["high"]), width=found["high"] - found["low"]
-        )
-        print(name, found.groupby("analysis")[["covered", "width", "unusual"]].mean(), sep="\n")
+        print(f"{name}: putamen and caudate means off by {missed.round(3)}")
 
 
 if __name__ == "__main__":
     work = Path(sys.argv[1]).absolute()
     work.mkdir(exist_ok=True, parents=True)
-    for section in (registration, real_scans, kinetics, ixi, spoiled, partial_volume, prediction):
+    for section in (registration, real_scans, kinetics, ixi, spoiled, partial_volume):
         if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
             print(f"\n{section.__name__}")
             section(work)

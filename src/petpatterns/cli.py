@@ -148,6 +148,9 @@ def simulate(
     dynamic: Annotated[
         bool, Option("--dynamic", help="Sixteen frames with head motion, in place of one.")
     ] = False,
+    followed: Annotated[
+        bool, Option("--followed", help="Early patients, scanned again after 1, 2 and 4 years.")
+    ] = False,
 ) -> None:
     """Write a simulated study, with its truth beside it."""
     from petpatterns.demo import simulate_in_parallel
@@ -160,7 +163,7 @@ def simulate(
     usual = Camera() if spect else Scanner(dynamic=dynamic)
     scanner = replace(usual, voxel_mm=voxel_mm or usual.voxel_mm, fwhm_mm=fwhm_mm or usual.fwhm_mm)
     tracers = ["FP-CIT"] if spect else ["DTBZ", "raclopride"]
-    simulation = Simulation(seed, patients, controls, tracers, scanner, anatomy)
+    simulation = Simulation(seed, patients, controls, tracers, scanner, anatomy, followed)
     print(f"Next: petpatterns run {simulate_in_parallel(folder, simulation)}")
 
 

@@ -90,7 +90,7 @@ def test_copies_of_a_visit_do_not_narrow_the_intervals():
 
 
 @pytest.mark.parametrize(("mode_means", "rank"), [((2.0, 0.0), 1), ((2.0, 1.45), 2)])
-def test_held_out_error_finds_the_rank(mode_means, rank):
+def test_auto_finds_the_rank(mode_means, rank):
     cohorts = [voxel_cohort(np.random.default_rng(seed), mode_means=mode_means) for seed in range(10)]
     ranks = [ProgressionDMD("auto", n_bootstrap=0).fit(c.voxels, c.years).rank_ for c in cohorts]
     assert ranks.count(rank) >= 9

@@ -1,7 +1,7 @@
 """Voxel values with their rows' identities: what the image half hands to the statistics."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -44,6 +44,7 @@ class VoxelMatrix:
     blocks: tuple[Block, ...]
     left_out: tuple[LeftOut, ...] = ()
     blind: bool = False  # whether the sides were chosen by the rule that ignores the group
+    floor: Array | None = None  # like `values`: what each would be with no specific binding
 
     @property
     def subjects(self) -> Array:
@@ -71,7 +72,8 @@ class VoxelMatrix:
         """Without the other rows, which are recorded as left out for the reason."""
         keep = np.asarray(keep, bool)
         absent = self.left_out + left_out(self.rows[~keep], reason)
-        return replace(self, values=self.values[keep], rows=self.rows[keep], left_out=absent)
+        floor = None if self.floor is None else self.floor[keep]
+        return replace(self, values=self.values[keep], rows=self.rows[keep], left_out=absent, floor=floor)
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ class Cohort:
     scanned: dict[str, Array]  # tracer → the position in `visits` of each scan
     voxels: dict[str, dict[str, Array]]  # tracer → region → scans × (left, right) × voxels
     blind: bool = False
+    floors: dict[str, dict[str, Array]] = field(default_factory=dict)  # like `voxels`
 
     def has_scan(self, tracers: Iterable[str]) -> Array:
         """Which visits have a scan of any of these."""
@@ -109,14 +112,15 @@ class Cohort:
         return np.all([np.isfinite(own[region]).all(axis=(0, 1)) for own in self.voxels.values()], axis=0)
 
     def within(self, covered: Mapping[str, Array]) -> "Cohort":
-        voxels = {
-            tracer: {
-                name: values if covered[name].all() else values[..., covered[name]]
-                for name, values in own.items()
+        def cut(regions: dict[str, Array]) -> dict[str, Array]:
+            return {
+                name: own if covered[name].all() else own[..., covered[name]] for name, own in regions.items()
             }
-            for tracer, own in self.voxels.items()
-        }
-        return replace(self, voxels=voxels)
+
+        voxels, floors = (
+            {name: cut(own) for name, own in whole.items()} for whole in (self.voxels, self.floors)
+        )
+        return replace(self, voxels=voxels, floors=floors)
 
     def sided_for(self, compared: Array | pd.Series) -> "Cohort":
         """The one rule for sides. Controls have none, so beside them everyone's must ignore the group."""
@@ -158,12 +162,15 @@ class Cohort:
 
         worse_is_right = (worse[keep] == "right").to_numpy(int)
         hemisphere = {"left": 0, "right": 1, "worse": worse_is_right, "better": 1 - worse_is_right}
-        parts, blocks, start = [], [], 0
+        parts, floors, blocks, start = [], [], [], 0
         for name, area, which in product(tracers, regions, sides):
             scans = pd.Index(self.scanned[name]).get_indexer(everyone[keep])
             parts.append(self.voxels[name][area][scans, hemisphere[which]])
+            if self.floors:
+                floors.append(self.floors[name][area][scans, hemisphere[which]])
             blocks.append(Block(name, area, which, start, start := start + parts[-1].shape[1]))
-        return VoxelMatrix(np.hstack(parts), self.visits[keep], tuple(blocks), absent, self.blind)
+        floor = np.hstack(floors) if floors else None
+        return VoxelMatrix(np.hstack(parts), self.visits[keep], tuple(blocks), absent, self.blind, floor)
 
 
 def _known(given: str | Sequence[str], known: Sequence[str], kind: str) -> list[str]:
@@ -188,6 +195,20 @@ def side_scores(visits: pd.DataFrame, worse: pd.Series) -> dict[str, pd.Series]:
         "lms_worse": left.where(worse == "right", right),
         "lms_better": left.where(worse == "left", right),
     }
+
+
+def visit_years(rows: pd.DataFrame) -> pd.Series:
+    """Each visit's time on its subject's clock: by dates if all their visits have one, else by duration."""
+    times = rows.reindex(columns=[CLOCK, "duration"]).astype(float)
+    dated = times[CLOCK].notna().groupby(rows["subject"]).transform("all")
+    return times[CLOCK].where(dated, times["duration"])
+
+
+def exact_durations(rows: pd.DataFrame) -> Array:
+    """The duration at each subject's first visit, plus the time since. Durations are often rounded."""
+    clock, subjects = visit_years(rows), rows["subject"]
+    first = rows["duration"].groupby(subjects).transform("min")
+    return (first + clock - clock.groupby(subjects).transform("min")).to_numpy(float)
 
 
 def numbered(prefix: str, columns: Array) -> dict[str, Array]:

@@ -1,9 +1,9 @@
 """The methods, in the order of the report. `contract.py` says what each one provides."""
 
-from petpatterns.methods import cohort, course, pc_lasso, pca
+from petpatterns.methods import cohort, course, pc_lasso, pca, trial
 from petpatterns.methods.contract import Fitting
 
-METHODS = [cohort.METHOD, pc_lasso.METHOD, course.METHOD, pca.METHOD]
+METHODS = [cohort.METHOD, pc_lasso.METHOD, course.METHOD, trial.METHOD, pca.METHOD]
 
 
 def fittings() -> dict[str, Fitting]:

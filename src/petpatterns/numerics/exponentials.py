@@ -20,13 +20,9 @@ class Exponentials(NamedTuple):
 
 def fit_exponentials(years: Array, values: Array, count: int, offset: bool = False) -> Exponentials:
     n_rows, first, span = len(years), years.min(), np.ptp(years)
-    ones = np.ones(n_rows)
-    # In one dimension the log-determinant is the log of the mean squared residual.
-    problem = RateProblem(
-        values[:, None], ones, np.ones((n_rows, int(offset))), (years[None] - first) / span, ones[None]
-    )
-    scaled, cost = problem.search(count)
-    coefficients = problem.solve(scaled[None]).coefficients[0, :, 0]
+    problem = RateProblem(values[:, None], np.ones((n_rows, int(offset))), (years - first) / span)
+    scaled, columns, cost = problem.search(count)
+    coefficients = columns[:, 0]
     amplitudes = coefficients[:count] * decay(scaled / span, np.array([-first]))[0]
     aic = n_rows * (cost + np.log(2 * np.pi) + 1) + 2 * (2 * count + offset + 1)
     return Exponentials(scaled / span, amplitudes, float(coefficients[count:].sum()), float(aic))

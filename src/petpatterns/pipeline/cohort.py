@@ -46,10 +46,13 @@ def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
     earliest = pd.Series(asymmetry, dtype=float)
     visits = sides.with_sides(study.visits, earliest, study.protocol)
 
-    scanned, voxels = {}, {}
+    scanned, voxels, floors = {}, {}, {}
     for tracer in sorted({item.scan.tracer for _, item in usable}):
         positions, own = zip(*(pair for pair in usable if pair[1].scan.tracer == tracer), strict=True)
-        scanned[tracer], voxels[tracer] = np.array(positions), _voxels(list(own), study.regions.targets)
+        scanned[tracer] = np.array(positions)
+        voxels[tracer], floors[tracer] = (
+            _voxels(list(own), study.regions.targets, name) for name in ("voxels.npz", "floors.npz")
+        )
         groups = visits["group"].iloc[list(positions)].fillna("")
         for members in groups.groupby(groups.to_numpy()).indices.values():
             quality.flag_outliers([own[index] for index in members], voxels[tracer]["putamen"][members])
@@ -63,7 +66,7 @@ def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
             )
     visits = visits.drop(columns=PAIRED).assign(**{SCANNED: study.taking_part()})
     taking_part = visits["subject"].isin(visits["subject"][visits[SCANNED]]).to_numpy()
-    return Cohort(visits, scanned, voxels).only(taking_part), sides.systematic_swap(agrees)
+    return Cohort(visits, scanned, voxels, floors=floors).only(taking_part), sides.systematic_swap(agrees)
 
 
 def putamen_asymmetry(study: Study, item: Processed) -> float:
@@ -124,12 +127,10 @@ def region_table(study: Study, items: list[Processed], cohort: Cohort) -> pd.Dat
     return pd.DataFrame(rows, columns=REGION_COLUMNS)
 
 
-def _voxels(items: list[Processed], regions: list[str]) -> dict[str, Array]:
+def _voxels(items: list[Processed], regions: list[str], file: str) -> dict[str, Array]:
     voxels: dict[str, Array] = {}
     for index, item in enumerate(items):
-        for region, values in zip(
-            regions, read_arrays(item.folders["voxels"] / "voxels.npz").values(), strict=True
-        ):
+        for region, values in zip(regions, read_arrays(item.folders["voxels"] / file).values(), strict=True):
             if region not in voxels:
                 voxels[region] = np.empty((len(items), *values.shape), np.float32)
             voxels[region][index] = values

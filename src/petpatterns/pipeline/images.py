@@ -139,7 +139,8 @@ class ImageHalf:
         return Task(anatomy_steps.warp, item.folders["anatomy"], self.study.targets(item.scan), template)
 
     def _sample(self, template: Template, item: Processed) -> Task:
-        return Task(scan_steps.sample, item.folders["scan"], item.folders["warp"], template)
+        floor = self.study.tracers[item.scan.tracer].measure.floor or 0.0
+        return Task(scan_steps.sample, item.folders["scan"], item.folders["warp"], template, floor)
 
     def _new_template(self) -> Task | None:
         """From ten controls or, if there are too few, from anyone."""

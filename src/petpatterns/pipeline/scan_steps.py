@@ -18,6 +18,8 @@ from petpatterns.drawing.overlay import overlay
 from petpatterns.imaging import damage
 from petpatterns.imaging.alignment import to_atlas, to_mri
 from petpatterns.imaging.anatomy import Anatomy, build_anatomy, putamen_halves
+from petpatterns.imaging.floor import floor_image
+from petpatterns.imaging.head_model import HeadModel
 from petpatterns.imaging.parametric import Bend, parametric_image
 from petpatterns.imaging.quality import noise
 from petpatterns.imaging.registration import with_outline
@@ -115,12 +117,28 @@ def _parametric(
             found = parametric_image(in_place, timing, tracer, *points, *grids, alignment.bend)
         image = _blank_outside(found.image, in_view, bend, tracer.smoothing_mm)
         write_image(folder / "parametric.nii.gz", image)
+        write_image(folder / "floor.nii.gz", _floor(model, mean, in_view, bend, tracer, reference))
         halves = {
             name: sides for name, sides in putamen_halves(regions["putamen"]).items() if name not in regions
         }
         means = {name: [_mean(image, side) for side in sides] for name, sides in (regions | halves).items()}
         measures = replace(measures, means=means, k2_prime=found.k2_prime, fits_at_bound=found.fits_at_bound)
     write_measures(folder, measures)
+
+
+def _floor(
+    model: HeadModel, mean: Image, in_view: Image, bend: Bend, tracer: Tracer, reference: Region | None
+) -> Image:
+    """In the measure's units, less its nominal floor. That holds as it is once blur has been corrected."""
+    if not reference or tracer.measure.given or tracer.partial_volume_fwhm_mm:
+        return Image(np.zeros((1, 1, 1), np.float32), np.eye(4))
+
+    def scan_at(points: Array) -> Array:
+        bent = bend(points)
+        return np.where(in_view.at(bent, order=0), mean.at(bent), np.nan)
+
+    ratio = floor_image(model, scan_at, reference.both, tracer.smoothing_mm)
+    return ratio.with_data(ratio.data - 1)
 
 
 def _blank_outside(image: Image, in_view: Image, bend: Bend, smoothing_mm: float) -> Image:
@@ -149,12 +167,17 @@ def _region_points(anatomy: Anatomy, targets: dict[str, Region]) -> dict[str, li
     return regions
 
 
-def sample(folder: Path, scan_folder: Path, warp_folder: Path, template: Template) -> None:
+def sample(folder: Path, scan_folder: Path, warp_folder: Path, template: Template, nominal: float) -> None:
     image, points = read_written(scan_folder / "parametric.nii.gz"), read_arrays(warp_folder / "points.npz")
     voxels = {
         key: np.array([image.at(side, outside=np.nan) for side in sides]) for key, sides in points.items()
     }
     write_arrays(folder / "voxels.npz", voxels)
+    excess = read_written(scan_folder / "floor.nii.gz")
+    write_arrays(
+        folder / "floors.npz",
+        {key: nominal + np.array([*map(excess.at, sides)]) for key, sides in points.items()},
+    )
     for hemisphere, letter in enumerate("LR"):
         values = {
             name: sides[hemisphere] for name, sides in zip(template.masks, voxels.values(), strict=True)

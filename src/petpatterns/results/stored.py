@@ -60,14 +60,16 @@ class Results:
     def cohort(self) -> Cohort:
         arrays, tracers = read_arrays(self.folder / "cohort/voxels.npz"), self.index["scanned_tracers"]
         regions = list(enumerate(self.template.masks))
-        return Cohort(
-            read_tsv(self.folder / "cohort/visits.tsv"),
-            {tracer: arrays[f"visits_{t}"] for t, tracer in enumerate(tracers)},
+        voxels, floors = (
             {
-                tracer: {name: arrays[f"voxels_{t}_{r}"] for r, name in regions}
+                tracer: {name: arrays[f"{kind}_{t}_{r}"] for r, name in regions}
                 for t, tracer in enumerate(tracers)
-            },
+                if f"{kind}_{t}_0" in arrays  # format 1 has no floors
+            }
+            for kind in ("voxels", "floors")
         )
+        scanned = {tracer: arrays[f"visits_{t}"] for t, tracer in enumerate(tracers)}
+        return Cohort(read_tsv(self.folder / "cohort/visits.tsv"), scanned, voxels, floors=floors)
 
     def matrix(
         self,
@@ -88,7 +90,8 @@ class Results:
         Returns
         -------
         VoxelMatrix
-            `values` is scans × voxels, and `rows` is a data frame.
+            `values` is scans × voxels, and `rows` is a data frame. `floor` is what each value would be
+            with no specific binding.
 
         Examples
         --------
@@ -122,8 +125,9 @@ class Results:
 
 def cohort_arrays(cohort: Cohort) -> dict[str, Array]:
     arrays = {f"visits_{t}": positions for t, positions in enumerate(cohort.scanned.values())}
-    for t, regions in enumerate(cohort.voxels.values()):
-        arrays |= {f"voxels_{t}_{r}": voxels for r, voxels in enumerate(regions.values())}
+    for kind, tracers in (("voxels", cohort.voxels), ("floors", cohort.floors)):
+        for t, regions in enumerate(tracers.values()):
+            arrays |= {f"{kind}_{t}_{r}": voxels for r, voxels in enumerate(regions.values())}
     return arrays
 
 

@@ -1,21 +1,22 @@
 """The planted truth: who is in the cohort, and how each tracer binds in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from petpatterns.core.image import HEMISPHERES, Array, Image
 from petpatterns.core.regions import SCHEMES
 from petpatterns.simulation.head import by_tissue
+from petpatterns.simulation.voxels import LIFELIKE_RATES, ONSET_SD, PACE_SD, REFERENCE_SD
 
-# Each mode's rate per year and amplitude, from Table 2 of Fu et al.
+# Each mode's rate per year, and its mean specific binding at onset. As ratios, near the curves of Fu et al.
+SLOW, FAST = LIFELIKE_RATES
 MODES = {
-    ("putamen", "better"): ((-0.027, 26.77), (-0.65, 19.61)),
-    ("putamen", "worse"): ((-0.028, 21.38), (-1.18, 7.22)),
-    ("caudate", "better"): ((-0.026, 36.64),),
-    ("caudate", "worse"): ((-0.026, 33.14),),
+    ("putamen", "better"): ((SLOW, 1.2), (FAST, 1.25)),
+    ("putamen", "worse"): ((SLOW, 0.8), (FAST, 0.6)),
+    ("caudate", "better"): ((SLOW, 2.0),),
+    ("caudate", "worse"): ((SLOW, 1.7),),
 }
-RATIO_PER_AMPLITUDE = 2.0 / 26.77
 _PATIENTS_BY_YEAR = (3, 4, 5, 10, 3, 2, 2, 2, 2, 0, 2, 1, 1, 2, 0, 1, 1)
 _DURATIONS = np.repeat(np.arange(17), _PATIENTS_BY_YEAR)
 _UPTAKE = {
@@ -37,24 +38,41 @@ _TREMOR_ITEMS = ("NP3PTRM{}", "NP3KTRM{}", "NP3RTA{}U", "NP3RTA{}L")
 @dataclass(frozen=True)
 class Person:
     subject: str
-    duration: float | None  # None for a control
+    duration: float | None  # true; None for a control
     worse_hemisphere: str
     gain: float
     gradients: Array  # (left, right) × (lateral, anterior, dorsal), as fractions for one SD of position
+    pace: float = 1.0
+    onset_error: float = 0.0  # years that the reported duration has too many
+
+    def later(self, years: float) -> "Person":
+        return self if self.duration is None else replace(self, duration=self.duration + years)
 
     def side(self, hemisphere: str) -> str:
         return "worse" if hemisphere == self.worse_hemisphere else "better"
 
 
-def draw_cohort(rng: np.random.Generator, n_patients: int, n_controls: int) -> list[Person]:
-    """Durations follow the papers' cohort: many early, and none at 9 or 14 years."""
+def draw_cohort(
+    rng: np.random.Generator, n_patients: int, n_controls: int, early: bool = False
+) -> list[Person]:
+    """Durations follow the papers' cohort: many early, and none at 9 or 14 years. Or all are `early`."""
     whole_years = np.quantile(_DURATIONS, np.linspace(0, 1, n_patients), method="nearest")
     durations = np.abs(whole_years + rng.uniform(-0.4, 0.4, n_patients)).round(1).clip(0, 16)
+    if early:
+        durations = rng.uniform(0, 3, n_patients).round(1)
     everyone: list[tuple[str, float | None]] = [(f"HC{n + 1:02}", None) for n in range(n_controls)]
     everyone += [(f"PD{n + 1:02}", float(years)) for n, years in enumerate(rng.permutation(durations))]
-    return [
+    people = [
         Person(name, years, str(rng.choice(HEMISPHERES)), rng.lognormal(0, 0.15), rng.normal(0, 0.04, (2, 3)))
         for name, years in everyone
+    ]
+    return [
+        replace(
+            one,
+            pace=rng.lognormal(0, PACE_SD),
+            onset_error=max(rng.normal(0, ONSET_SD), -(one.duration or 0)),
+        )
+        for one in people
     ]
 
 
@@ -68,7 +86,7 @@ def clinical_row(person: Person, rng: np.random.Generator) -> dict[str, object]:
         "group": "patient",
         "age": round(rng.normal(61, 8)),
         "agonist_dose": on_agonist * round(rng.uniform(50, 300)),
-        "duration": person.duration,
+        "duration": round(person.duration + person.onset_error, 1),
     }
     scores = 3 + 0.12 * person.duration - 45 * person.gradients[:, 2] + rng.normal(0, 1.8, 2)
     worse = HEMISPHERES.index(person.worse_hemisphere)
@@ -92,28 +110,27 @@ def paint(labels: Image, person: Person, tracer: str, rng: np.random.Generator) 
             inside = np.isin(labels.data, SCHEMES["freesurfer"][region][index])
             points = labels.points(inside) * (2 * index - 1, 1, 1)
             position = (points - points.mean(axis=0)) / points.std(axis=0)
-            if tracer == "DTBZ":
-                ratio = person.gain * _vmat2(person, region, person.side(hemisphere), position)
-                ratio *= 1 + position @ person.gradients[index]
-            elif tracer == "FP-CIT":
-                specific = person.gain * _transporter(person, region, person.side(hemisphere), position)
+            if binder := {"DTBZ": _vmat2, "FP-CIT": _transporter}.get(tracer):
+                specific = person.gain * binder(person, region, person.side(hemisphere), position)
                 ratio = 1 + specific * (1 + position @ person.gradients[index])
             else:
                 ratio = d2_gain * {"putamen": 4.0, "caudate": 3.3}[region] * (1 - 0.06 * position[:, 1])
                 ratio *= 1 + position @ rng.normal(0, 0.03, 3)
             binding[inside] = np.maximum(ratio, 0.3) - 1
+    references = [*SCHEMES["freesurfer"]["occipital"].both, *SCHEMES["freesurfer"]["cerebellum"].both]
+    background.data[np.isin(labels.data, references)] *= rng.lognormal(0, REFERENCE_SD)
     return background, labels.with_data(binding)
 
 
 def _vmat2(person: Person, region: str, side: str, position: Array) -> Array:
-    """The slow mode runs from front to back, and the fast one from top to bottom."""
+    """Specific binding of DTBZ. The slow mode runs from front to back, the fast one from top to bottom."""
     _, anterior, dorsal = position.T
     if person.duration is None:
-        return {"putamen": 4.2, "caudate": 3.6}[region] * (1 + 0.02 * anterior)
-    shapes = (1 + 0.17 * anterior, 1 + 0.25 * dorsal)
+        return {"putamen": 3.2, "caudate": 2.6}[region] * (1 + 0.02 * anterior)
+    shapes = (1 + 0.26 * anterior, 1 + 0.4 * dorsal)
     modes = zip(MODES[region, side], shapes, strict=False)
-    parts = [size * np.exp(rate * person.duration) * shape for (rate, size), shape in modes]
-    return RATIO_PER_AMPLITUDE * np.sum(parts, axis=0)
+    parts = [size * np.exp(rate * person.pace * person.duration) * shape for (rate, size), shape in modes]
+    return np.sum(parts, axis=0).clip(0)
 
 
 def _transporter(person: Person, region: str, side: str, position: Array) -> Array:
@@ -121,7 +138,9 @@ def _transporter(person: Person, region: str, side: str, position: Array) -> Arr
     _, anterior, dorsal = position.T
     if person.duration is None:
         return np.full(len(position), 6.0)
-    slow, fast = np.exp(np.array([-0.08, -0.65]) * person.duration) * (0.7 if side == "worse" else 1)
+    slow, fast = np.exp(np.array(LIFELIKE_RATES) * person.pace * person.duration) * (
+        0.7 if side == "worse" else 1
+    )
     if region == "caudate":
         return 4.5 * slow * np.exp(0.15 * anterior)
     return 2.0 * slow * np.exp(0.6 * anterior) + 1.5 * fast * np.exp(0.25 * dorsal)

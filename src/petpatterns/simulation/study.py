@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,6 @@ from petpatterns.io.stored import write_json
 from petpatterns.simulation.camera import Camera, acquire_spect
 from petpatterns.simulation.disease import (
     MODES,
-    RATIO_PER_AMPLITUDE,
     Person,
     clinical_row,
     draw_cohort,
@@ -29,6 +29,7 @@ from petpatterns.simulation.disease import (
 from petpatterns.simulation.head import procedural_head
 from petpatterns.simulation.real_heads import real_head, real_segmentations
 from petpatterns.simulation.scanner import Scanner, acquire
+from petpatterns.simulation.voxels import FOLLOW_UP, MISSED
 
 _DRAFT = ".petpatterns-draft"
 _STUDY = (
@@ -45,6 +46,7 @@ class Simulation:
     tracers: Sequence[str] = ("DTBZ", "raclopride")
     scanner: Scanner | Camera = Scanner()  # noqa: RUF009
     anatomy: Path | None = None  # real heads, used in turn; by default, procedural heads
+    followed: bool = False  # early patients, scanned again after 1, 2 and 4 years
 
 
 def simulate(folder: Path, simulation: Simulation, each: Callable[..., Iterable[Any]] = map) -> Path:
@@ -71,17 +73,27 @@ def _write_study(
     folder: Path, simulation: Simulation, real: list[Path], each: Callable[..., Iterable[Any]]
 ) -> None:
     rng = np.random.default_rng(simulation.seed)
-    people = draw_cohort(rng, simulation.n_patients, simulation.n_controls)
+    people = draw_cohort(rng, simulation.n_patients, simulation.n_controls, simulation.followed)
     heads = [real[index % len(real)] if real else None for index in range(len(people))]
     scans = [scan for own in each(partial(_write_person, folder, simulation), people, heads) for scan in own]
 
     # Clinics have no MRI beside a SPECT scan. The truth still names the anatomy's files.
     anatomy = [] if isinstance(simulation.scanner, Camera) else ["t1", "segmentation"]
-    pd.DataFrame(scans)[["subject", "tracer", "image", *anatomy]].to_csv(folder / "scans.csv", index=False)
+    table = pd.DataFrame(scans)
+    table.filter(["subject", "session", "tracer", "image", *anatomy]).to_csv(
+        folder / "scans.csv", index=False
+    )
     clinical = pd.DataFrame([clinical_row(person, rng) for person in people])
+    if simulation.followed:
+        visits = table[["subject", "session", "years_since_first"]].drop_duplicates()
+        clinical = visits.merge(clinical, on="subject")
+        since = clinical.pop("years_since_first")
+        clinical = clinical.assign(
+            age=clinical["age"] + since, duration=(clinical["duration"] + since).round(1)
+        )
     clinical.convert_dtypes().to_csv(folder / "clinical.csv", index=False)
     modes = {
-        f"{region} {side}": [{"rate": rate, "mean": size * RATIO_PER_AMPLITUDE} for rate, size in planted]
+        f"{region} {side}": [{"rate": rate, "mean": size} for rate, size in planted]
         for (region, side), planted in MODES.items()
     }
     write_json(
@@ -102,14 +114,17 @@ def _write_person(
     write_image(folder / files["segmentation"], head.segmentation)
 
     scans = []
-    for tracer in simulation.tracers:
-        background, binding = paint(head.labels, person, tracer, rng)
+    again = FOLLOW_UP[1:] if simulation.followed and person.duration is not None else ()
+    for years, tracer in product([0.0, *(one for one in again if rng.random() > MISSED)], simulation.tracers):
+        visit = {"session": f"y{years:g}", "years_since_first": years} if simulation.followed else {}
+        name = f"{prefix}_ses-{visit['session']}" if visit else prefix
+        background, binding = paint(head.labels, person.later(years), tracer, rng)
         if isinstance(simulation.scanner, Camera):
             scan = acquire_spect(background, binding, simulation.scanner, rng)
         else:
             scan = acquire(background, binding, simulation.scanner, rng)
-        write_image(folder / f"{prefix}_trc-{tracer}_pet.nii.gz", scan.image)
-        write_json(folder / f"{prefix}_trc-{tracer}_pet.json", {"TracerName": tracer, **scan.sidecar})
+        write_image(folder / f"{name}_trc-{tracer}_pet.nii.gz", scan.image)
+        write_json(folder / f"{name}_trc-{tracer}_pet.json", {"TracerName": tracer, **scan.sidecar})
         bound = binding.data != 0
         painted = {
             f"{region} {hemisphere}": 1
@@ -121,10 +136,12 @@ def _write_person(
             {
                 "subject": person.subject,
                 "tracer": tracer,
-                "image": f"{prefix}_trc-{tracer}_pet.nii.gz",
+                "image": f"{name}_trc-{tracer}_pet.nii.gz",
                 **files,
+                **visit,
             }
             | {"worse_hemisphere": None if person.duration is None else person.worse_hemisphere}
+            | {"true_duration": person.later(years).duration, "pace": person.pace}
             | {"t1_to_pet_points": scan.transform.tolist(), "painted_means": painted}
             | ({"by_frame": np.array(scan.poses).tolist()} if len(scan.poses) > 1 else {})
         )

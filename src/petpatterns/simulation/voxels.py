@@ -16,6 +16,13 @@ NOISE_SD = 0.15
 SURROUNDINGS = 0.8  # white matter, as a ratio
 SHAPE = (5, 12, 7)  # lateral, anterior, dorsal
 
+# Real patients
+LIFELIKE_RATES, LIFELIKE_MEANS = (-0.08, -0.65), (1.2, 1.25)  # of specific binding
+ONSET_SD = 0.75  # years
+PACE_SD = 0.25  # on the log scale
+REFERENCE_SD = 0.03
+FOLLOW_UP, MISSED = (0.0, 1.0, 2.0, 4.0), 0.15
+
 
 @dataclass(frozen=True)
 class VoxelCohort:
@@ -24,6 +31,16 @@ class VoxelCohort:
     subjects: Array
     gradients: Array  # scans × 3: each subject's own slope along each axis, in SDs
     mode_images: Array  # 2 × voxels, at duration 0
+
+
+@dataclass(frozen=True)
+class LifelikeCohort(VoxelCohort):
+    """Its `years` are as reported."""
+
+    true_years: Array
+    places: Array  # scans: the typical patient's years to the same state
+    paces: Array  # subjects
+    arms: Array  # scans: 0 or 1
 
 
 def positions(shape: tuple[int, int, int] = SHAPE) -> Array:
@@ -59,16 +76,14 @@ def voxel_cohort(
     subjects = np.repeat(np.arange(len(first)), visits)
     years = first[subjects] + 2.0 * (np.arange(len(subjects)) - np.searchsorted(subjects, subjects))
     places = positions(shape)
-    images = np.array(mode_means)[:, None] * (1 + np.array([[0.45], [0.7]]) * places[1:])
+    images = _mode_images(mode_means, shape)
     gains = np.exp(GAIN_SD * rng.normal(size=len(first)) - GAIN_SD**2 / 2)[subjects]
     gradients = rng.normal(size=(len(first), 3))[subjects]
     binding = (
         np.exp(np.outer(years, rates)) @ images * gains[:, None] * (1 + gradient_sd * gradients @ places)
     )
     binding += spill * np.abs(places).max(axis=0) ** 4 * (SURROUNDINGS - binding)
-    noise = rng.normal(size=(len(years), *shape))
-    noise = ndimage.gaussian_filter(noise, (0, 1, 1, 1), mode="wrap").reshape(len(years), -1)
-    return VoxelCohort(floor + binding + NOISE_SD * noise / noise.std(), years, subjects, gradients, images)
+    return VoxelCohort(floor + binding + _noise(len(years), shape, rng), years, subjects, gradients, images)
 
 
 def planted_outcome(cohort: VoxelCohort, rng: Generator, mean: float = 0.0, gradient: float = 0.0) -> Array:
@@ -80,3 +95,48 @@ def planted_outcome(cohort: VoxelCohort, rng: Generator, mean: float = 0.0, grad
     personal = rng.normal(size=cohort.subjects.max() + 1)[cohort.subjects]
     noise = 0.8 * personal + 0.6 * rng.normal(size=len(level))
     return mean * (level - level.mean()) / level.std() + gradient * cohort.gradients[:, 1] + noise
+
+
+def lifelike_cohort(
+    rng: Generator,
+    n_subjects: int = 41,
+    shape: tuple[int, int, int] = SHAPE,
+    *,
+    followed: bool = False,
+    onset_sd: float = ONSET_SD,
+    kept: float = 1.0,
+    slowing: float = 0.0,
+    slowed_from_onset: bool = False,
+) -> LifelikeCohort:
+    """Ratios on a floor of 1, with misremembered onsets, personal paces and an erring reference region.
+
+    A `followed` cohort is early, and seen again after 1, 2 and 4 years unless a visit is missed. Blur leaves
+    the share `kept` of the binding. Every second subject is in an arm whose pace is less by `slowing`.
+    """
+    first = rng.uniform(0, 3, n_subjects) if followed else durations(n_subjects, rng)
+    schedule = np.array(FOLLOW_UP if followed else [0.0])
+    subjects, visit = np.nonzero((rng.random((n_subjects, len(schedule))) > MISSED) | (schedule == 0))
+    since, arms = schedule[visit], subjects % 2
+    paces, slowed = rng.lognormal(0, PACE_SD, n_subjects), 1 - slowing * arms
+    places = paces[subjects] * (first[subjects] * (slowed if slowed_from_onset else 1) + since * slowed)
+    gains = rng.lognormal(0, GAIN_SD, n_subjects)[subjects, None]
+    gradients = rng.normal(size=(n_subjects, 3))[subjects]
+    images = _mode_images(LIFELIKE_MEANS, shape) * kept
+    binding = np.exp(np.outer(places, LIFELIKE_RATES)) @ images * gains
+    binding *= 1 + GRADIENT_SD * gradients @ positions(shape)
+    voxels = (1 + binding) * rng.lognormal(0, REFERENCE_SD, (len(places), 1)) + _noise(
+        len(places), shape, rng
+    )
+    years = np.maximum(first + onset_sd * rng.normal(size=n_subjects), 0)[subjects] + since
+    return LifelikeCohort(
+        voxels, years, subjects, gradients, images, first[subjects] + since, places, paces, arms
+    )
+
+
+def _mode_images(means: tuple[float, float], shape: tuple[int, int, int]) -> Array:
+    return np.array(means)[:, None] * (1 + np.array([[0.45], [0.7]]) * positions(shape)[1:])
+
+
+def _noise(count: int, shape: tuple[int, int, int], rng: Generator) -> Array:
+    noise = ndimage.gaussian_filter(rng.normal(size=(count, *shape)), (0, 1, 1, 1), mode="wrap")
+    return NOISE_SD * noise.reshape(count, -1) / noise.std()

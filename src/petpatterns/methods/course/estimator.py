@@ -1,44 +1,63 @@
 """The course as a scikit-learn estimator. It validates and stores; the mathematics is elsewhere."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
-from petpatterns.methods.course.cohort_dmd import CohortDMD, checked_rank, checked_years
+from petpatterns.methods.course import checks
 from petpatterns.methods.course.exact_dmd import exact_dmd, oscillation_notes, snapshots
+from petpatterns.methods.course.mixed_model import fit_mixed_model
+from petpatterns.methods.course.modes import Course, padded
+from petpatterns.methods.course.people import People
 from petpatterns.numerics import arguments
-from petpatterns.numerics.resampling import FEWEST_DRAWS, MAX_BOOTSTRAP
+from petpatterns.numerics.resampling import FEWEST_DRAWS, MAX_BOOTSTRAP, interval
 
 
 class ProgressionDMD(BaseEstimator):
-    """image(t) = Σ amplitudes_[k] × modes_[k] × exp(rates_[k] × (t − origin_)) over disease duration.
+    """image(t) = floor + Σ amplitudes_[k] × modes_[k] × exp(rates_[k] × (t − origin_)), over duration.
 
     Parameters
     ----------
     rank : int or "auto"
         The number of modes.
     method : {"cohort", "exact"}
-        The exact one is the published procedure, which has no intervals.
+        The first allows for errors in onset and for each patient's pace. The exact one is the published
+        procedure, which has no intervals.
     n_bootstrap : int
-        Resamples of the subjects for the intervals. 0 skips them.
+        Resamples of the subjects, for the report's bands. Under 39 there are no intervals at all.
     random_state : int or None
+    floor : float or array
+        A voxel's value with no specific binding: about 1 for a ratio. It may be one for each voxel, or for
+        each scan and voxel, like the `floor` of `Results.matrix`.
 
     Attributes
     ----------
     rates_, rate_intervals_ : arrays of shape (rank,) and (rank, 2)
-        Per year, slowest first. A mode that is absent or oscillates has a rate of NaN.
+        Per year for the typical patient, slowest first. A mode that is absent or oscillates has NaN.
     modes_, amplitudes_ : arrays of shape (rank, voxels) and (rank,)
     identified_ : array of shape (rank,)
         Which rates the data determine. For any other, `fit` warns with the reason.
+    pace_, pace_intervals_ : arrays of shape (subjects,) and (subjects, 2)
+        In order of first appearance. 1 is typical.
+    place_, place_intervals_ : likewise
+        The years that the typical patient takes to reach the state of each subject's last scan.
+    pace_ratio_, pace_ratio_interval_ : float and array of shape (2,)
+        With `arms`: the higher value's pace between visits over the lower's.
+    rests_on_ : list of str
+        The subjects without whom a rate would leave its interval.
 
     Examples
     --------
     >>> matrix = load("results").matrix("DTBZ", "caudate", "better")
-    >>> ProgressionDMD(rank=1).fit(matrix.values, matrix.rows["duration"]).rate_intervals_.shape
+    >>> dmd = ProgressionDMD(rank=1, floor=matrix.floor).fit(matrix.values, matrix.rows["duration"])
+    >>> dmd.rate_intervals_.shape
     (1, 2)
     """
 
@@ -48,46 +67,118 @@ class ProgressionDMD(BaseEstimator):
         method: str = "cohort",
         n_bootstrap: int = 1000,
         random_state: int | None = 0,
+        floor: Any = 0.0,
     ) -> None:
         self.rank = rank
         self.method = method
         self.n_bootstrap = n_bootstrap
         self.random_state = random_state
+        self.floor = floor
 
-    def fit(self, X: Any, years: Any, groups: Any = None, covariates: Any = None, units: Any = 1.0) -> Self:
+    def fit(
+        self,
+        X: Any,
+        years: Any,
+        groups: Any = None,
+        covariates: Any = None,
+        units: Any = 1.0,
+        arms: Any = None,
+    ) -> Self:
         """Fit X (scans × voxels), in which `groups` names each scan's subject.
 
-        With `covariates` (scans × columns), the course is that at their means. The rates are fitted to each
-        voxel over its `units`, so that joined tracers weigh alike.
+        A subject's first duration is taken as reported, and the time between their scans as exact. With
+        `covariates` (scans × columns), the course is that at their means. The rates are fitted to each voxel
+        over its `units`, so that joined tracers weigh alike. `arms` has one of two values for each scan.
         """
         arguments.require_choice(self.method, ("cohort", "exact"), "method")
         arguments.require_count(self.n_bootstrap, 0, "n_bootstrap", MAX_BOOTSTRAP)
         X = arguments.voxel_rows(arguments.validated(self, X))
-        years, subjects = checked_years(years, len(X)), arguments.codes(groups, "groups", len(X))
+        years, floor = checks.years(years, len(X)), checks.floor(self.floor, X.shape)
+        names = np.arange(len(X)) if groups is None else np.asarray(groups)
+        subjects = pd.factorize(arguments.codes(groups, "groups", len(X)))[0]
         covariates = arguments.columns(covariates, "covariates", len(X))
-        rank = checked_rank(self.rank, self.method == "exact", covariates)
+        rank = checks.rank(self.rank, self.method == "exact", covariates, arms)
         self.rate_intervals_: Array | None = None
+        self.rests_on_: list[str] = []
+        self.pace_ratio_: float | None = None
+        self.pace_ratio_interval_: Array | None = None
         if rank and self.method == "exact":
-            self.course_, self.eigenvalues_ = exact_dmd(*snapshots(X, years), rank)
-            self.identified_, self.notes_ = ~np.isnan(self.course_.rates), oscillation_notes(self.course_)
+            course, self.eigenvalues_ = exact_dmd(*snapshots(X - floor, years), rank)
+            self.identified_, self.notes_ = ~np.isnan(course.rates), oscillation_notes(course)
         else:
-            rng = np.random.default_rng(self.random_state)
-            self.solution_ = model = CohortDMD(X, years, subjects, covariates, rank, rng, units)
-            self.course_, self.identified_, self.notes_ = model.course, model.identified, model.notes
-            self.covariate_effects_ = model.effects
-            count = self.n_bootstrap if self.n_bootstrap >= FEWEST_DRAWS else 0
-            # A fresh generator, so that two fits to the same subjects resample them alike.
-            self.draws_ = model.bootstrap(count, np.random.default_rng(self.random_state))
-            if count:
-                self.rate_intervals_ = model.rate_intervals(self.draws_[0])
-        self.rates_, self.origin_ = self.course_.rates, self.course_.origin
-        self.modes_, self.amplitudes_ = self.course_.modes, self.course_.amplitudes
-        self.rank_ = len(self.rates_)
+            arm = None if arms is None else checks.arms(arms, subjects, years)
+            course = self._fit_cohort((X - floor) / units, years, subjects, covariates, rank, units)
+            self._judge(names[np.unique(subjects, return_index=True)[1]], years.min())
+            if arm is not None:
+                self.pace_ratio_, self.pace_ratio_interval_ = self.model_.pace_ratio(arm)
+        self.course_ = replace(course, floor=course.floor + floor.mean(axis=0))
+        self.rates_, self.origin_, self.rank_ = course.rates, course.origin, len(course.rates)
+        self.modes_, self.amplitudes_ = course.modes, course.amplitudes
         for note in self.notes_:
             warnings.warn(note, stacklevel=2)
         return self
 
     def predict(self, years: Any) -> Array:
-        """The expected image at each duration, as years × voxels."""
+        """The typical patient's image at each duration, as years × voxels."""
         check_is_fitted(self)
         return self.course_.at(arguments.numbers(years, "durations").ravel())
+
+    def forecast(self, years_ahead: Any = 1.0) -> Array:
+        """Each subject's expected image so long after their last scan, as subjects × voxels."""
+        check_is_fitted(self)
+        if self.method == "exact":
+            raise InputError("The published DMD knows no subjects, so it forecasts none.")
+        people, since = self.people_, self._last + arguments.numbers(years_ahead, "years ahead")
+        outside = people.expression(since) * (1 + people.gains[..., None])
+        return self.course_.floor + np.hstack([people.points(since).mean(1), outside.mean(1)]) @ self.basis_
+
+    def _fit_cohort(
+        self, binding: Array, years: Array, subjects: Array, covariates: Array, rank: int | None, units: Any
+    ) -> Course:
+        self.model_ = model = fit_mixed_model(binding, years, subjects, covariates, rank)
+        self.people_ = people = People.of(model, np.random.default_rng(self.random_state))
+        scans, theta = model.scans, model.optimum.theta
+        outside, effects = people.outside(binding, covariates)
+        self.basis_ = np.vstack([scans.axes * scans.scale, outside]) * units
+        inside = self.basis_[: len(scans.axes)]
+        self.covariate_effects_ = (
+            np.outer(theta.effects * scans.covariate_scales, inside[0]) + effects * units
+        )
+        self._last = scans.visits.since.max(axis=0)
+        places = people.places(self._last)
+        self.pace_, self.pace_intervals_ = np.exp(np.log(people.paces).mean(axis=1)), interval(people.paces.T)
+        self.place_, self.place_intervals_ = places.mean(axis=1), interval(places.T)
+        rates, mixing = model.unscaled(model.optimum.vector[None])
+        return Course(rates[0], mixing[0] @ self.basis_, 0.0, theta.background @ inside[1:])
+
+    def _judge(self, names: Array, shortest: float) -> None:
+        """Which rates the data determine, with their intervals, and the reason for each other."""
+        model, found = self.model_, len(self.model_.rates)
+        self.identified_ = np.arange(model.rank) < found
+        unseen = f" A mode that fades within {shortest:.1f} years, the shortest duration, could not be seen."
+        self.notes_ = [
+            f"The data do not show a mode {k + 1}, so it has no rate.{unseen if shortest >= 1 else ''}"
+            for k in range(found, model.rank)
+        ]
+        if self.n_bootstrap < FEWEST_DRAWS:
+            return
+        self.rate_intervals_ = np.column_stack(
+            [
+                padded(ends, model.rank, fill)
+                for ends, fill in zip(model.intervals.T, (-np.inf, np.inf), strict=True)
+            ]
+        )
+        for k in np.flatnonzero(np.isinf(model.intervals[:, 0])):
+            self.identified_[k] = False
+            self.notes_.append(
+                f"The rate of mode {k + 1} cannot be identified: only the earliest scans show the mode, "
+                "and any faster decay fits them as well."
+            )
+        subjects, unsettled = model.rests_on()
+        self.rests_on_ = [str(names[subject]) for subject in subjects]
+        for k in np.flatnonzero(unsettled):
+            self.identified_[k], self.rate_intervals_[k] = False, (-np.inf, np.inf)
+            self.notes_.append(
+                f"The rate of mode {k + 1} rests on one subject, so there is no verdict. Check the duration "
+                f"and the scan of {' and '.join(self.rests_on_)}."
+            )

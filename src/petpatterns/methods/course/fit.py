@@ -3,24 +3,28 @@
 import warnings
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
-from petpatterns.core.matrix import Block, VoxelMatrix, numbered
+from petpatterns.core.matrix import Block, VoxelMatrix, exact_durations, numbered
+from petpatterns.core.names import column_key
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods.course.exact_dmd import whole_years
 from petpatterns.methods.course.lag import lag_between
 from petpatterns.methods.course.modes import Course
+from petpatterns.methods.course.patients import people_table, yearly_losses
+from petpatterns.methods.course.placement import Placement, placement
 from petpatterns.methods.course.refits import Checks, Refits, cohort_checks, exact_checks
 from petpatterns.methods.course.result import DMDMaps, DMDModel, DMDResult, DMDTables
 from petpatterns.methods.course.settings import DMDSettings
-from petpatterns.methods.course.staging import Placement, placement
+from petpatterns.methods.course.staging import stage, staging_arrays
 from petpatterns.methods.covariates import coding_of, encoded
 from petpatterns.methods.result import described
+from petpatterns.methods.subgroups import label
 from petpatterns.numerics import arguments
 from petpatterns.numerics.exponentials import fit_exponentials
 from petpatterns.numerics.novelty import UsualScans, usual_scans
@@ -28,6 +32,10 @@ from petpatterns.numerics.rate_fit import decay
 from petpatterns.numerics.resampling import interval
 from petpatterns.numerics.svd import inverse_root, principal_components
 
+if TYPE_CHECKING:
+    from petpatterns.methods.course.estimator import ProgressionDMD
+
+_CLEARLY_BOUND = 1.3  # times the floor
 CURVE_POINTS = 65
 MOST_COURSE_IMAGES = 40
 
@@ -35,28 +43,26 @@ MOST_COURSE_IMAGES = 40
 def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDResult:
     from petpatterns.methods.course.estimator import ProgressionDMD  # scikit-learn is slow to import
 
-    voxels, years, paper, seed = (
-        matrix.values,
-        matrix.rows["duration"].to_numpy(float),
-        protocol.paper,
-        protocol.seed,
-    )
+    voxels, paper, seed = matrix.values, protocol.paper, protocol.seed
+    years = matrix.rows["duration"].to_numpy(float) if paper else exact_durations(matrix.rows)
+    floored = [] if paper else _floored(matrix, protocol)
+    floor = _floor(matrix, floored)
+    arms = matrix.rows[column_key(settings.compare)] if settings.compare else None
+    matrix = replace(matrix, rows=matrix.rows.assign(duration=years))
     coding = coding_of(matrix.rows, settings.covariates)
     named = encoded(matrix.rows, coding)
     covariates, units = named.to_numpy(), np.ones(voxels.shape[1])
     if paper and len(settings.tracer) > 1:
         raise InputError("The published DMD takes one tracer. Use the default protocol to join several.")
     for own in matrix.tracer_slices:
-        units[own] = np.sqrt(np.mean(voxels[:, own] ** 2)) or 1
+        units[own] = np.sqrt(np.mean((voxels - floor)[:, own] ** 2)) or 1
     rank = settings.rank or (1 if settings.region == ["caudate"] else 2)
-    dmd = ProgressionDMD(rank, "exact" if paper else "cohort", settings.n_bootstrap, seed)
+    dmd = ProgressionDMD(rank, "exact" if paper else "cohort", settings.n_bootstrap, seed, floor)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the result holds them as notes
-        dmd.fit(voxels, years, matrix.subjects, covariates, units)
+        dmd.fit(voxels, years, matrix.rows["subject"], covariates, units, arms)
     course, identified = dmd.course_, dmd.identified_
     checks = (
-        exact_checks(course, matrix, years, seed)
-        if paper
-        else cohort_checks(dmd, matrix, years, covariates, seed)
+        exact_checks(course, matrix, years, seed) if paper else cohort_checks(dmd, matrix, years, floor, seed)
     )
     effects, shown = voxels[:0] if paper else dmd.covariate_effects_, np.where(identified, 1, np.nan)
 
@@ -72,18 +78,24 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
         **numbered("mode_z", expression), **numbered("pc_z", _z_scores(scores))
     )
     fitted = {}
-    if course.images[identified].any():
-        # A mode that is not identified may be little more than the earliest scan, so it is not published.
-        known = replace(course, images=course.images * identified[:, None])
-        places = placement(known, voxels, years, covariates, effects, matrix.subjects)
+    if paper and course.images[identified].any():
+        places = placement(course, voxels, years, matrix.subjects)
         fitted = {f"place_{name}": array for name, array in places._asdict().items()}
+    elif identified.any() and not dmd.rests_on_:
+        fitted = staging_arrays(dmd.model_, years, units)
+    if fitted:
         fitted |= usual_scans(voxels, matrix.slices, matrix.subjects, np.random.default_rng(seed)).arrays()
-        scans["place"], scans["place_low"], scans["place_high"] = places.place(voxels, covariates).T
+        scans["place"], scans["place_low"], scans["place_high"] = _places(
+            fitted, voxels - floor, covariates
+        ).T
 
     modes, draws = _modes(course, shown, checks.draws, dmd.rate_intervals_, paper), checks.draws
-    tables = {"modes": modes, "scans": scans, "robustness": _robustness(checks, identified)}
+    tables: dict[str, Any] = {"modes": modes, "scans": scans, "robustness": _robustness(checks, identified)}
     tables |= _by_block(course, shown, draws, matrix, np.linspace(first, years.max(), CURVE_POINTS), paper)
     optional: dict[str, Any] = {}
+    if not paper:
+        optional = _of_patients(dmd, matrix, years, floored, arms)
+        tables["people"] = people_table(dmd, matrix, floor, seed) if identified.any() else None
     if len(draws.rates):
         tables["slow_mode_draws"] = pd.DataFrame(
             {"rate": draws.rates[:, 0], **numbered("mean", draws.means[:, 0])}
@@ -93,16 +105,19 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
         tables["eigenvalues"] = pd.DataFrame(
             {"real": real, "imaginary": imaginary, "kept": (imaginary == 0) & (real > 0)}
         )
-        optional = {f"{key}_sds": modes[f"{key}_sd"] for key in ("rate", "amplitude")}
+        optional |= {f"{key}_sds": modes[f"{key}_sd"] for key in ("rate", "amplitude")}
         optional["snapshot_years"] = np.unique(whole_years(years))
-    elif (errors := dmd.solution_.rank_errors) is not None:
-        tables["ranks"] = pd.DataFrame(
-            {"rank": np.arange(len(errors)) + 1, "held_out_error": errors.mean(axis=1)}
-        )
-    if protocol.sides == "clinical" and sorted(sides := [block.side for block in matrix.blocks]) == [
-        "better",
-        "worse",
-    ]:
+    elif rank == "auto" and len(errors := dmd.model_.rank_errors):
+        tables["ranks"] = pd.DataFrame({"rank": np.arange(len(errors)) + 1, "held_out_error": errors})
+    if (
+        protocol.sides == "clinical"
+        and identified[0]
+        and sorted(sides := [block.side for block in matrix.blocks])
+        == [
+            "better",
+            "worse",
+        ]
+    ):
         order = [sides.index("better"), sides.index("worse")]
         slow = np.append(matrix.block_means(course.images[0])[order], course.rates[0])
         optional["lag"] = lag_between(
@@ -118,6 +133,7 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
         rate_intervals=dmd.rate_intervals_,
         identified=identified.tolist(),
         notes=dmd.notes_,
+        rests_on=dmd.rests_on_,
         amplitudes=course.amplitudes * shown,
         amplitude_year=course.origin,
         mode_means=course.images.mean(axis=1) * shown,
@@ -139,9 +155,58 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
 def score(model: DMDModel, matrix: VoxelMatrix) -> pd.DataFrame:
     """Each row's place on the course, in years."""
     voxels, covariates = arguments.numbers(matrix.values, "voxels"), encoded(matrix.rows, model.covariates)
-    places = Placement(*(model.fitted[f"place_{name}"] for name in Placement._fields))
-    table = pd.DataFrame(places.place(voxels, covariates.to_numpy()), columns=["value", "low", "high"])
+    places = _places(model.fitted, voxels - _floor(matrix, model.floored), covariates.to_numpy())
+    table = pd.DataFrame(places, columns=["value", "low", "high"])
     return table.assign(unusual=UsualScans.from_arrays(model.fitted).unusual(voxels))
+
+
+def _places(fitted: dict[str, Array], binding: Array, covariates: Array) -> Array:
+    if "stage_axes" in fitted:
+        return stage(fitted, binding, covariates)
+    return Placement(*(fitted[f"place_{name}"] for name in Placement._fields)).place(binding, covariates)
+
+
+def _floored(matrix: VoxelMatrix, protocol: Protocol) -> list[str]:
+    """The tracers whose reference region is free of binding: known to be, or clearly below the target."""
+    if matrix.floor is None:
+        return []
+    tracers = dict.fromkeys(block.tracer for block in matrix.blocks)
+    return [
+        name
+        for name, own in zip(tracers, matrix.tracer_slices, strict=True)
+        if protocol.measures[name] != "as-is"
+        and (
+            name in (*protocol.presynaptic, *protocol.postsynaptic)
+            or protocol.measures[name] != "ratio"
+            or matrix.values[:, own].mean() > _CLEARLY_BOUND * matrix.floor[:, own].mean()
+        )
+    ]
+
+
+def _floor(matrix: VoxelMatrix, tracers: list[str]) -> Array:
+    floor = np.zeros(matrix.values.shape)
+    for block, part in zip(matrix.blocks, matrix.slices, strict=True):
+        if block.tracer in tracers and matrix.floor is not None:
+            floor[:, part] = matrix.floor[:, part]
+    return floor
+
+
+def _of_patients(
+    dmd: "ProgressionDMD", matrix: VoxelMatrix, years: Array, floored: list[str], arms: pd.Series | None
+) -> dict[str, Any]:
+    """The fields that only the mixed model has."""
+    theta = dmd.model_.optimum.theta
+    fields = {
+        "floored": floored,
+        "floor_means": matrix.block_means(np.asarray(dmd.course_.floor)),
+        "onset_sd": np.exp(theta.log_onset_sd),
+        "pace_sd": np.exp(theta.log_pace_sd),
+        "yearly_loss": yearly_losses(dmd, years),
+    }
+    if arms is not None:
+        fields["arms"] = list(map(label, sorted(set(arms))))
+        fields |= {"pace_ratio": dmd.pace_ratio_, "pace_ratio_interval": dmd.pace_ratio_interval_}
+    return fields
 
 
 def _spread(prefix: str, value: Array, draws: Array, paper: bool) -> dict[str, Array]:
@@ -207,7 +272,8 @@ def _by_block(
         add("mode_means", block, mode=np.arange(len(shown)) + 1, amplitude=norms * shown, **spread)
         for name, ks in series.items():
             band = (drawn[:, :, ks] * drawn_means[:, None, ks]).sum(axis=2)
-            spread = _spread("mean", falling[:, ks] @ means[ks], band, paper)
+            base = np.broadcast_to(course.floor, matrix.values.shape[1:])[part].mean() if name == "sum" else 0
+            spread = _spread("mean", base + falling[:, ks] @ means[ks], base + band, paper)
             add("curves", block, series=name, years=grid, expression=falling[:, ks] @ norms[ks], **spread)
             pair = _z_scores(np.column_stack([at_scans[:, ks] @ norms[ks], observed]))
             add("correlations", block, series=[name], r=pair.prod(axis=1).mean())

@@ -1,4 +1,4 @@
-"""A disease course: image(t) = Σ amplitude × mode × exp(rate × (t − origin))."""
+"""A disease course: image(t) = floor + Σ amplitude × mode × exp(rate × (t − origin))."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ class Course:
     rates: Array  # per year, slowest first
     images: Array  # rank × voxels: each mode times its amplitude
     origin: float  # the duration that the amplitudes refer to
+    floor: Array | float = 0.0
 
     @property
     def amplitudes(self) -> Array:
@@ -26,7 +27,7 @@ class Course:
 
     def at(self, years: Array) -> Array:
         """Years × voxels."""
-        return decay(self.rates, years - self.origin) @ self.images
+        return self.floor + decay(self.rates, years - self.origin) @ self.images
 
 
 def padded(found: Array, rank: int, fill: float, axis: int = 0) -> Array:

@@ -1,6 +1,6 @@
 """Refits of a DMD, which show how far it can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,12 +9,16 @@ from petpatterns.core.image import Array
 from petpatterns.core.matrix import VoxelMatrix
 from petpatterns.methods.course.exact_dmd import exact_dmd, snapshots, whole_years
 from petpatterns.methods.course.modes import Course
+from petpatterns.methods.course.onsets import fitting_grid
+from petpatterns.methods.course.optimum import Problem
+from petpatterns.numerics import resampling
 from petpatterns.numerics.rate_fit import decay
 
 if TYPE_CHECKING:
     from petpatterns.methods.course.estimator import ProgressionDMD
 
 SHIFTED_COHORTS = 20
+_LARGE = 300  # subjects, from which one Newton step is as good as a refit
 
 
 class Refits(NamedTuple):
@@ -33,25 +37,43 @@ class Checks:
 
 
 def cohort_checks(
-    dmd: "ProgressionDMD", matrix: VoxelMatrix, years: Array, covariates: Array, seed: int
+    dmd: "ProgressionDMD", matrix: VoxelMatrix, years: Array, floor: Array, seed: int
 ) -> Checks:
-    voxels, model = matrix.values, dmd.solution_
-    gram, means = voxels @ voxels.T, matrix.block_means(voxels)
+    model, subjects = dmd.model_, matrix.subjects
+    best, reported = model.optimum, model.scans.visits.reported
+    gram, means = dmd.basis_ @ dmd.basis_.T, matrix.block_means(dmd.basis_)
 
-    def refits(rates: Array, mixing: Array) -> Refits:
-        products = (mixing.reshape(-1, len(gram)) @ gram).reshape(mixing.shape)
-        return Refits(rates, np.sqrt(np.maximum((products * mixing).sum(axis=2), 0)), mixing @ means)
+    def refits(vectors: Array) -> Refits:
+        rates, mixing = model.unscaled(np.reshape(vectors, (-1, len(best.vector))))
+        return Refits(rates, np.sqrt(np.maximum((mixing @ gram * mixing).sum(axis=2), 0)), mixing @ means)
 
-    rounded, shifted = whole_years(years), _shifted(years, matrix.subjects, seed)
-    distinct = np.unique(rounded)
-    distinct = distinct[[len(np.unique(years[rounded != year])) > model.rank for year in distinct]]
-    adjustment = model.problem.sizes[:, None] * (covariates - model.covariate_means) @ model.effects
+    def refit(problem: Problem) -> Array:
+        steps = 0 if model.exact else 8 if len(reported) < _LARGE else 1
+        return problem.solve(best.vector, best.covariance, 0.02, steps).vector
+
+    def moved(durations: Array) -> Problem:
+        visits = replace(best.problem.visits, reported=durations)
+        return replace(best.problem, visits=visits, grid=fitting_grid(visits))
+
+    # A fresh generator, so that two fits to the same subjects resample them alike.
+    rng, count = np.random.default_rng(seed), 0 if dmd.rate_intervals_ is None else dmd.n_bootstrap
+    shifts = best.shifts(resampling.bootstrap(np.arange(len(reported)), count, rng), rng)
+    rounded = whole_years(reported)
+    distinct = np.array([year for year in np.unique(rounded) if (rounded != year).sum() > model.rank + 2])
+    binding = dmd.course_.at(years) - dmd.course_.floor
+    effects = np.exp(
+        np.einsum(
+            "c,cr->r", best.theta.effects, model.scans.visits.covariates[:, model.scans.visit_of, subjects]
+        )
+    )
     return Checks(
-        explained=_explained(voxels, model.course.at(years) + adjustment),
-        draws=refits(*dmd.draws_),
+        explained=_explained(matrix.values - floor, binding * effects[:, None]),
+        draws=refits(best.vector + shifts * (not model.exact)),
         missing_years=distinct,
-        missing=refits(*model.refit((rounded != distinct[:, None]).astype(float))),
-        shifted=refits(*model.refit(np.ones(shifted.shape), shifted)),
+        missing=refits(np.array([refit(best.problem.of(rounded != year)) for year in distinct])),
+        shifted=refits(
+            np.array([refit(moved(own)) for own in _shifted(reported, np.arange(len(reported)), seed)])
+        ),
     )
 
 

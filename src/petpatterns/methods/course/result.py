@@ -17,6 +17,7 @@ class DMDTables(Record):
     correlations: pd.DataFrame
     exponential_fits: pd.DataFrame | None = None
     slow_mode_draws: pd.DataFrame | None = None
+    people: pd.DataFrame | None = None
     ranks: pd.DataFrame | None = None
     eigenvalues: pd.DataFrame | None = None
 
@@ -36,6 +37,7 @@ class DMDModel(Description):
     identified: list[bool]
     amplitudes: list[Number]
     amplitude_year: float
+    floored: list[str] = []  # the tracers whose course is that of binding above a floor
 
 
 class DMDResult(DMDModel, Result):
@@ -49,6 +51,13 @@ class DMDResult(DMDModel, Result):
     rate_sds: list[Number] = []
     amplitude_sds: list[Number] = []
     lag: dict[str, Number] = {}
+    floor_means: list[Number] = []
+    onset_sd: float | None = None
+    pace_sd: float | None = None
+    yearly_loss: list[dict[str, Number]] = []
+    arms: list[str] = []
+    pace_ratio: float | None = None
+    pace_ratio_interval: Interval | None = None
     modes: list[list[float]]
     tables: DMDTables
     maps: DMDMaps

@@ -12,13 +12,22 @@ from petpatterns.drawing.wording import capital, known, number
 from petpatterns.methods import describe
 from petpatterns.methods.contract import Stored, of_type
 from petpatterns.methods.course import figures, findings
+from petpatterns.methods.course.people_figure import draw_people
 from petpatterns.methods.course.player import players
 from petpatterns.methods.course.result import DMDResult
 
 _INTRODUCTION = (
     "Dynamic mode decomposition (DMD) describes the scans as a few fixed patterns, the modes, each of which "
-    "changes exponentially with disease duration. The course is that of the cohort, not of any one patient. "
-    "Errors in the reported onset make a fast mode look slower than it is."
+    "changes exponentially with disease duration. "
+)
+_COHORTS = "The course is the cohort's. Errors in the reported onset make a fast mode look slower than it is."
+_TYPICAL = (
+    "The course is the typical patient's, above the value that the scans would show with no specific "
+    "binding. It allows for errors in the reported onset, and for each patient's own pace."
+)
+_PEOPLE = (
+    "Lines join a patient's scans, and dashes lead to the forecast for a year after the last. A pace of 1 is "
+    "typical. With one scan each, paces are little more than the cohort's spread."
 )
 _CAPTION = (
     "Maps are maximum-intensity projections. Curves give each mode's share of the regional mean, and dots "
@@ -38,6 +47,8 @@ def section(stored: Stored) -> Section | None:
     questions = [
         Question("How fast does binding change with disease duration?", [one.finding for one in entries])
     ]
+    if compared := [findings.comparison(result) for result in results if result.pace_ratio]:
+        questions.append(Question("Do the groups decline at different paces?", compared))
     if "lags" in stored.tables:
         lags = stored.tables["lags"].to_dict("records")
         joined = {(row["tracer"], row["region"]) for row in lags if row["source"] == "joined"}
@@ -54,8 +65,9 @@ def section(stored: Stored) -> Section | None:
             )
             drawing = figures.sides(list(by_side.values()))
             items.append(Figure(f"figures/course-{label}.svg", drawing, caption, "tables/dmd.tsv"))
+    introduction = _INTRODUCTION + (_COHORTS if results[0].pace_sd is None else _TYPICAL)
     return Section(
-        "course", "Disease course", _INTRODUCTION, items, questions, entries, list(_methods_text(results))
+        "course", "Disease course", introduction, items, questions, entries, list(_methods_text(results))
     )
 
 
@@ -66,13 +78,29 @@ def _entry(result: DMDResult, stored: Stored) -> Entry:
         for name, effect in result.covariate_effects.items()
     ]
     if result.settings.rank == "auto":
-        remarks.append(f"Held-out error chose {wording.counted(result.rank, 'mode')}.")
+        remarks.append(f"The data chose {wording.counted(result.rank, 'mode')}.")
     drawing = describe.drawing(result, title, figures.draw_course, stored.template)
     figure = Figure(f"{folder}/course.svg", drawing, _CAPTION.format(figures.bands(result)))
     tables = (
         Table(*content, f"{folder}/{name}.tsv", paper=result.paper) for name, content in _tables(result)
     )
-    return Entry(title, findings.finding(result, stored.template), [figure, *tables], remarks)
+    items: list[Item] = [figure, *tables]
+    if result.tables.people is not None:
+        drawing = describe.drawing(result, f"{title}: each patient", draw_people, stored.template)
+        items.insert(1, Figure(f"{folder}/people.svg", drawing, _PEOPLE, f"{folder}/people.tsv"))
+    if result.pace_sd is not None:
+        floor = "Nothing was taken off the values, since no reference region is known to be free of binding."
+        if result.floored:
+            floor = (
+                "With no specific binding the mean would be "
+                f"{wording.listed(map(number, result.floor_means))}."
+            )
+        remarks += [
+            floor,
+            f"The fit puts the SD of reported onsets at {result.onset_sd:.1f} years, and that of paces at "
+            f"{result.pace_sd:.0%}.",
+        ]
+    return Entry(title, findings.finding(result, stored.template), items, remarks)
 
 
 def overview(results: list[DMDResult]) -> Table:
@@ -160,6 +188,13 @@ def _methods_text(results: list[DMDResult]) -> Iterator[str]:
             "by exact dynamic mode decomposition of one average image for each whole year, as published [2]."
         )
         yield "Spreads came from leaving out one year at a time, and are optimistic."
+        return
+    if results[0].pace_sd is not None:
+        yield (
+            "by a mixed model of binding above a floor that was estimated on each scan, with each "
+            "patient's true onset, pace, gain and offset as random effects. The rates' intervals came from "
+            "the profile likelihood."
+        )
         return
     yield (
         "by optimised dynamic mode decomposition of every scan at its own duration, with the slowest rate "

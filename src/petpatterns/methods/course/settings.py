@@ -6,9 +6,10 @@ from typing import ClassVar, Literal
 import pandas as pd
 from pydantic import Field
 
-from petpatterns.core.matrix import Cohort
+from petpatterns.core.matrix import Cohort, exact_durations
 from petpatterns.core.names import column_key
 from petpatterns.core.protocol import Protocol
+from petpatterns.methods.course import checks
 from petpatterns.methods.defaults import sources
 from petpatterns.methods.settings import AnalysisSettings, OneOrMore
 from petpatterns.numerics import arguments
@@ -18,24 +19,30 @@ from petpatterns.numerics.resampling import MAX_BOOTSTRAP
 class DMDSettings(AnalysisSettings):
     kind: ClassVar[str] = "dmd"
     fewest_subjects: ClassVar = 5
-    column_settings: ClassVar = ("covariates",)
+    column_settings: ClassVar = ("covariates", "compare")
 
     rank: Literal[1, 2, 3, 4, "auto"] | None = None
-    """The number of modes, or `auto` to choose by held-out error. By default 1 for the caudate, else 2."""
+    """The number of modes, or `auto` for as many as the data show. By default 1 for the caudate, else 2."""
     covariates: OneOrMore[str] = []
     """Clinical columns, such as `age`, whose effect on binding is fitted along with the modes."""
+    compare: str | None = None
+    """A clinical column of two values, such as trial arms. Their paces between visits are compared."""
     n_bootstrap: int = Field(1000, ge=0)
-    """Resamples of the subjects for the intervals. Under 39, too few for 95%, there are none."""
+    """Resamples of the subjects for the curves' bands and the lag. Under 39 there are no intervals at all."""
 
     def columns(self) -> list[str]:
         return [*super().columns(), "duration"]
 
     def needed(self, visits: pd.DataFrame) -> list[str]:
-        return ["duration", *map(column_key, self.covariates)]
+        return ["duration", *map(column_key, [*self.covariates, *filter(None, [self.compare])])]
 
     def refuse_rows(self, rows: pd.DataFrame) -> None:
         super().refuse_rows(rows)
         arguments.varying(rows["duration"], "duration", len(rows))
+        if self.compare:
+            checks.arms(
+                rows[column_key(self.compare)], pd.factorize(rows["subject"])[0], exact_durations(rows)
+            )
 
     def faults(self, visits: pd.DataFrame) -> Iterator[tuple[str, str]]:
         if self.n_bootstrap > MAX_BOOTSTRAP:

@@ -1,74 +1,72 @@
-"""A scan's place on a fitted disease course."""
+"""A single scan's disease duration, from the mixed model."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import fields, replace
 
 import numpy as np
 
 from petpatterns.core.image import Array
-from petpatterns.methods.course.cohort_dmd import expected_sizes, size_trend
-from petpatterns.methods.course.modes import Course
-from petpatterns.numerics.influence import without_dominant
-from petpatterns.numerics.svd import singular_axes
+from petpatterns.methods.course.likelihood import Nodes, Parameters, Visits, batches, normal_weights
+from petpatterns.methods.course.mixed_model import MixedModel
 
-GRID_STEPS = 500
-
-
-class Placement(NamedTuple):
-    """The course in a few dimensions, in which the cohort's scatter about it is white."""
-
-    axes: Array  # dimensions × voxels
-    years: Array  # a grid
-    course: Array  # grid × dimensions
-    sizes: Array  # grid: the scatter is in proportion to these
-    effects: Array  # covariates × dimensions, at size 1
-    covariate_means: Array
-    prior: Array  # grid: the log density of a smooth curve through the cohort's durations
-    freedom: Array
-
-    def place(self, voxels: Array, covariates: Array) -> Array:
-        """Rows × (the nearest year on the course, and the low and high ends of a 95% interval)."""
-        points = voxels @ self.axes.T
-        misses = (points[:, None] - self.course) / self.sizes[:, None]
-        misses -= ((covariates - self.covariate_means) @ self.effects)[:, None]
-        distances = (misses**2).sum(axis=2)
-        nearest = self.years[distances.argmin(axis=1)]
-        density = self.prior - len(self.axes) * np.log(self.sizes)
-        density = density - (self.freedom + len(self.axes)) / 2 * np.log1p(distances / self.freedom)
-        mass = np.exp(density - density.max(axis=1, keepdims=True)).cumsum(axis=1)
-        low, high = (self.years[(mass >= share * mass[:, -1:]).argmax(axis=1)] for share in (0.025, 0.975))
-        return np.column_stack([nearest, np.minimum(low, nearest), np.maximum(high, nearest)])
+_STEPS = 250
+_PACES = np.linspace(-2.7, 2.7, 9)
+_SCANNER_SD = 0.12  # of the gain of another scanner, as its resolution changes how much binding it recovers
 
 
-def placement(
-    course: Course, voxels: Array, years: Array, covariates: Array, effects: Array, subjects: Array
-) -> Placement:
-    trend = size_trend(voxels, years)
-    sizes = expected_sizes(trend, years)[:, None]
-    n_subjects = subjects.max() + 1
-    count = int(np.clip(n_subjects // 5, 1, 5))
-    axes = singular_axes((voxels / sizes)[without_dominant(voxels / sizes, subjects, count)], count)[0]
-    projected = Course(course.rates, course.images @ axes.T, course.origin)
-    means = covariates.mean(axis=0)
-    misses = (voxels @ axes.T - projected.at(years)) / sizes - (covariates - means) @ effects @ axes.T
+def duration_prior(years: Array, steps: int) -> tuple[Array, Array]:
+    """A grid, and the log of a gamma density on it that is wider than the cohort's."""
+    grid = np.linspace(0, 5 * np.ceil(1.25 * years.max() / 5), steps + 1)
+    centre, variance = years.mean() + 0.5, 1.5 * years.var()
+    return grid, (centre**2 / variance - 1) * np.log(grid + 0.5) - grid * centre / variance
 
-    # A new scan misses by more than those that the course was fitted to.
-    used = len(course.rates) + len(means)
-    freedom = max(n_subjects - used - len(axes), 2)
-    scatter = misses.T @ misses / len(misses) * (n_subjects + used) / freedom
-    scatter += 1e-9 * np.mean((voxels @ axes.T) ** 2) * np.eye(len(axes))
-    whitener = np.linalg.inv(np.linalg.cholesky(scatter))
 
-    grid = np.linspace(0, 5 * np.ceil(1.25 * years.max() / 5), GRID_STEPS + 1)
-    seen = np.clip(grid, np.floor(years.min()), np.ceil(years.max()))
-    centre, variance = years.mean() + 0.5, 1.5 * years.var()  # a gamma density, wider than the cohort's
-    prior = (centre**2 / variance - 1) * np.log(grid + 0.5) - grid * centre / variance
-    return Placement(
-        axes=whitener @ axes,
-        years=grid,
-        course=projected.at(grid) @ whitener.T,
-        sizes=expected_sizes(trend, seen),
-        effects=effects @ axes.T @ whitener.T,
-        covariate_means=means,
-        prior=prior,
-        freedom=np.array(float(freedom)),
+def staging_arrays(model: MixedModel, years: Array, units: Array) -> dict[str, Array]:
+    """All that `stage` needs. None of it is about one subject."""
+    scans, theta, n_subjects = model.scans, model.optimum.theta, len(model.scans.visits.reported)
+    # The parameters were fitted to these subjects, and others scatter more.
+    wider = np.log((n_subjects + 2 * model.rank) / max(n_subjects - 2 * model.rank - 2, 2))
+    theta = replace(
+        theta,
+        log_noise=theta.log_noise + wider,
+        log_offset=theta.log_offset + wider,
+        log_gain=np.log(np.exp(theta.log_gain + wider) + _SCANNER_SD**2),
     )
+    grid, prior = duration_prior(years, _STEPS)
+    arrays = vars(theta) | {"axes": scans.axes / scans.scale / units, "years": grid, "prior": prior}
+    arrays |= {
+        "origin": scans.visits.origin,
+        "means": scans.covariate_means,
+        "scales": scans.covariate_scales,
+    }
+    return {f"stage_{name}": np.asarray(array) for name, array in arrays.items()}
+
+
+def stage(fitted: Mapping[str, Array], binding: Array, covariates: Array) -> Array:
+    """Rows × (the median duration, and the low and high ends of a 95% interval)."""
+    theta, grid = (
+        Parameters(*(fitted[f"stage_{one.name}"] for one in fields(Parameters))),
+        fitted["stage_years"],
+    )
+    zeros = np.zeros((1, len(binding)))
+    visits = Visits(
+        points=(fitted["stage_axes"] @ binding.T)[None],
+        seen=zeros + 1,
+        since=zeros,
+        covariates=((covariates - fitted["stage_means"]) * fitted["stage_scales"]).T[:, None],
+        reported=zeros[0],
+        arm=zeros[0].astype(int),
+        origin=float(fitted["stage_origin"]),
+    )
+    logs = np.concatenate(
+        [
+            Nodes(theta, own, own.reported[:, None] + grid, _PACES).log_density
+            for own in map(visits.of, batches(visits, len(grid) * len(_PACES)))
+        ]
+    ).reshape(len(binding), len(grid), -1)
+    logs += fitted["stage_prior"][:, None]
+    density = np.exp(logs - logs.max(axis=(1, 2), keepdims=True)) @ normal_weights(_PACES)
+    mass = density.cumsum(axis=1) / density.sum(axis=1, keepdims=True)
+    middle, low, high = ((mass >= share).argmax(axis=1) for share in (0.5, 0.025, 0.975))
+    low[density[:, 0] >= density[np.arange(len(high)), high]] = 0  # onset is as likely as the other end
+    return grid[np.column_stack([middle, low, high])]

@@ -1,0 +1,221 @@
+"""The recommended course: a mixed model of specific binding, with each patient's own onset and pace."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.image import Array
+from petpatterns.methods.course.likelihood import Parameters, Visits
+from petpatterns.methods.course.modes import padded
+from petpatterns.methods.course.onsets import USUAL_ERROR, fitting_grid
+from petpatterns.methods.course.optimum import USUAL_PACE_SD, Optimum, Problem
+from petpatterns.numerics import arguments
+from petpatterns.numerics.influence import without_dominant
+from petpatterns.numerics.rate_fit import RateProblem, decay
+from petpatterns.numerics.svd import inverse_root, singular_axes
+
+MAX_AUTO_RANK = 3
+MOST_VISITS = 30
+SPARE_SUBJECTS = 4  # beyond one for each mode and covariate
+_MOST_FOR_AXES = 600  # scans
+_EXACT = 1e-5  # residuals this small are rounding
+
+
+@dataclass(frozen=True)
+class Scans:
+    """A cohort in a few dimensions. The first is the mean image's, and the points have a mean square of 1."""
+
+    axes: Array  # dimensions × voxels, orthonormal
+    scale: float
+    visits: Visits
+    visit_of: Array  # each row's place among its subject's visits
+    subjects: Array
+    covariate_means: Array
+    covariate_scales: Array
+
+    @classmethod
+    def of(cls, binding: Array, years: Array, subjects: Array, covariates: Array, rank: int) -> "Scans":
+        n_subjects = subjects.max() + 1
+        axes = _axes(binding, subjects, min(max(4, rank + 2), max(rank, (n_subjects - rank) // 3)))
+        points = binding @ axes.T
+        scale = float(np.sqrt(np.mean(points[:, 0] ** 2))) or 1.0
+        means, scales = covariates.mean(axis=0), inverse_root(covariates.var(axis=0), 0)
+        visit = pd.Series(years).groupby(subjects).rank(method="dense").to_numpy(int) - 1
+        if visit.max() >= MOST_VISITS:
+            raise InputError(f"A subject has {visit.max() + 1} visits, and the limit is {MOST_VISITS}.")
+        reported = pd.Series(years).groupby(subjects).min().to_numpy()
+
+        def by_visit(values: Array) -> Array:
+            """Columns × visits × subjects. Scans of one subject at one time are averaged."""
+            sums = np.zeros((visit.max() + 1, n_subjects, values.shape[1] + 1))
+            np.add.at(sums, (visit, subjects), np.column_stack([values, np.ones(len(values))]))
+            return np.moveaxis(sums[..., :-1] / sums[..., -1:].clip(1), 2, 0).copy()
+
+        seen, since = by_visit(np.column_stack([np.ones(len(years)), years - reported[subjects]]))
+        visits = Visits(
+            points=by_visit(points / scale).swapaxes(0, 1).copy(),
+            seen=seen,
+            since=since,
+            covariates=by_visit((covariates - means) * scales),
+            reported=reported,
+            arm=np.zeros(n_subjects, int),
+            origin=float(np.floor(years.min())),  # published, so nobody's own
+        )
+        return cls(axes, scale, visits, visit, subjects, means, scales)
+
+
+@dataclass(frozen=True)
+class MixedModel:
+    """`optimum` has only the modes that the data show, which may be fewer than `rank`."""
+
+    scans: Scans
+    optimum: Optimum
+    rank: int
+    rank_errors: Array  # an estimate of the held-out negative log-likelihood at each rank tried
+    exact: bool  # whether the scans are free of noise
+    richer: Optimum | None = None  # with a further mode, which the data neither show nor rule out
+
+    @property
+    def rates(self) -> Array:
+        return self.optimum.theta.per_year
+
+    @cached_property
+    def intervals(self) -> Array:
+        """Modes × (low, high), infinite on a side where the data set no limit."""
+        if self.exact:
+            return np.column_stack([self.rates, self.rates])
+        fast = [-np.exp(self.optimum.interval(k, 2.0))[::-1] for k in range(1, len(self.rates))]
+        slow = np.array([fit.interval(0, 1.0) for fit in (self.optimum, self.richer) if fit])
+        return np.array([(slow.min(), slow.max()), *fast])
+
+    def unscaled(self, vectors: Array) -> tuple[Array, Array]:
+        """For each vector of parameters: the rates, and how each mode at onset is made of the basis.
+
+        The basis is the axes, and then what each mode has beyond them. Absent modes are padded.
+        """
+        found, n_axes = self.optimum.theta.modes.shape
+        rates = np.column_stack([vectors[:, 0], -np.exp(vectors[:, 1:found])])
+        modes = vectors[:, found : found * (1 + n_axes)].reshape(-1, found, n_axes)
+        mixing = np.concatenate([modes, np.broadcast_to(np.eye(found), (len(modes), found, found))], axis=2)
+        mixing *= decay(rates, np.array([-self.scans.visits.origin])).mT
+        return padded(rates, self.rank, np.nan, axis=1), padded(mixing, self.rank, 0, axis=1)
+
+    def rests_on(self) -> tuple[list[int], Array]:
+        """The subjects without each of whom a rate leaves its interval, and which rates do."""
+        optimum, reported, found = self.optimum, self.scans.visits.reported, len(self.rates)
+        unsettled, named = np.zeros(found, bool), list[int]()
+        if self.exact:
+            return named, unsettled
+        pulls = np.abs(optimum.covariance[:found] @ optimum.scores).T / np.sqrt(
+            np.diag(optimum.covariance)[:found]
+        )
+        # A fit passes through a duration that lies far beyond the rest, so its pull does not show.
+        apart = reported > 1.5 * np.sort(reported)[-2] + 2
+        for subject in np.flatnonzero(apart | (pulls.max(axis=1) >= max(pulls.max(), 0.9))):
+            rest = optimum.problem.of(np.arange(len(reported)) != subject)
+            rates = rest.solve(optimum.vector, None, 0.01).theta.per_year
+            if (moved := (rates < self.intervals[:, 0]) | (rates > self.intervals[:, 1])).any():
+                unsettled, named = unsettled | moved, [*named, int(subject)]
+        return named, unsettled
+
+    def pace_ratio(self, arm: Array) -> tuple[float, Array]:
+        """Arm 1's pace between visits over arm 0's, with its interval.
+
+        Each arm has its own level and its own pace before the first scan, so only the change counts.
+        """
+        visits, theta = self.scans.visits, self.optimum.theta
+        level = ((arm - 0.5) * visits.seen)[None]
+        visits = replace(visits, arm=arm, covariates=np.concatenate([visits.covariates, level]))
+        start = replace(theta, effects=np.append(theta.effects, 0), arms=np.zeros(3))
+        best = Problem.around(start, visits, self.optimum.problem.grid).solve(start.flat())
+        return float(np.exp(best.theta.arms[0])), np.exp(best.interval(len(best.vector) - 3, 3.0))
+
+
+def fit_mixed_model(
+    binding: Array, years: Array, subjects: Array, covariates: Array, rank: int | None
+) -> MixedModel:
+    """A mode is kept if a likelihood-ratio test finds it. With no `rank`, that sets the rank."""
+    n_subjects, n_covariates, n_durations = subjects.max() + 1, covariates.shape[1], len(np.unique(years))
+    arguments.require_subjects(subjects, (rank or 1) + n_covariates + SPARE_SUBJECTS, "this DMD")
+    if n_durations <= (rank or 1):
+        raise InputError(
+            f"DMD of rank {rank} needs {(rank or 1) + 1} distinct durations, and has {n_durations}."
+        )
+    most = rank or max(1, min(MAX_AUTO_RANK, n_durations - 2, (n_subjects - n_covariates) // 8))
+    scans = Scans.of(binding, years, subjects, covariates, most)
+    visits, n_axes = scans.visits, len(scans.axes)
+    grid = fitting_grid(visits)
+
+    fits: list[Optimum] = []
+    for size in range(1, most + 1):
+        start, misfit = _start(visits, size)
+        # Every rank has the same priors on the variances, or their costs would not compare.
+        variances = vars(fits[0].problem.centre if fits else start)
+        centre = replace(start, **{name: variances[name] for name in ("log_noise", "log_offset", "log_gain")})
+        problem = Problem.around(centre, visits, grid)
+        if misfit < _EXACT:
+            start = replace(start, log_onset_sd=np.array(-9.0), log_pace_sd=np.array(-15.0))
+            return MixedModel(scans, problem.solve(start.flat(), most=0), rank or size, np.zeros(0), True)
+        fits.append(problem.solve(start.flat()))
+    real = (
+        chdtri(n_axes + 1, 0.05 if rank else 0.005) / 2 * n_subjects / max(n_subjects - most - n_axes / 2, 1)
+    )
+    found = max(
+        [0, *(k for k in range(1, most) if fits[k - 1].cost - fits[k].cost > real and _apart(fits[k]))]
+    )
+    richer = fits[found + 1] if rank and found + 1 < rank and _apart(fits[found + 1]) else None
+    errors = np.array([(fit.cost + len(fit.vector)) / n_subjects for fit in fits])
+    return MixedModel(scans, fits[found], rank or found + 1, errors, False, richer)
+
+
+def _apart(fit: Optimum) -> bool:
+    """Rates that nearly meet give huge modes that cancel."""
+    rates = fit.theta.per_year
+    return bool((rates[1:] < np.minimum(1.3 * rates[:-1], rates[:-1] - 0.02)).all())
+
+
+def _axes(binding: Array, subjects: Array, count: int) -> Array:
+    step = -(-len(binding) // _MOST_FOR_AXES)
+    mean, rows = binding.mean(axis=0), binding[::step]
+    first = mean / (np.linalg.norm(mean) or 1)
+    rest = rows - np.outer(rows @ first, first)
+    if count == 1 or np.abs(rest).max() <= 1e-9 * np.abs(rows).max():
+        return first[None]
+    # The model is published, so no axis may be one person's scan.
+    kept = without_dominant(rest, pd.factorize(subjects[::step])[0], count - 1)
+    others = singular_axes(rest[kept], count - 1)[0]
+    spread = np.linalg.norm(rest @ others.T, axis=0)
+    return np.vstack([first, others[spread > 1e-6 * spread.max()]])
+
+
+def _start(visits: Visits, rank: int) -> tuple[Parameters, float]:
+    """From a fit that takes every duration as exact, and the size of its residuals."""
+    seen = visits.seen > 0
+    points, years = visits.points.swapaxes(1, 2)[seen], (visits.reported + visits.since)[seen] - visits.origin
+    ones, span = np.ones(len(years)), years.max()
+    plain = RateProblem(points, np.zeros((len(years), 0)), years / span)
+    rates = plain.search(rank)[0] / span
+    misfit = points - decay(rates, years) @ np.linalg.lstsq(decay(rates, years), points)[0]
+    if np.abs(misfit).max() >= _EXACT:  # that fit may chase the earliest scans, or the latest
+        rates = np.append(rates[0].clip(-0.15, 0.1), -0.6 * 3.0 ** np.arange(rank - 1))
+    modes = np.linalg.lstsq(decay(rates, years), points)[0]
+    variances = ((points - decay(rates, years) @ modes) ** 2).T @ ones / len(years) + 1e-12
+    least = np.median(variances[1:]) if len(variances) > 1 else variances[0] / 8
+    shared = np.append(min(variances[0] / 3, 2 * least), variances[1:])
+    start = Parameters(
+        rates=np.append(rates[0], np.log(np.abs(rates[1:]) + 1e-12)),
+        modes=modes,
+        background=np.zeros(len(variances) - 1),
+        log_noise=np.log(shared / 2),
+        log_offset=np.log(shared / 3),
+        log_gain=np.log(variances[0] / 2),
+        log_onset_sd=np.log(USUAL_ERROR),
+        log_pace_sd=np.log(USUAL_PACE_SD),
+        effects=np.zeros(len(visits.covariates)),
+        arms=np.zeros(0),
+    )
+    return start, float(np.abs(misfit).max())

@@ -1,0 +1,175 @@
+"""The most probable parameters under weak priors, and how far each may move."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from petpatterns.core.image import Array
+from petpatterns.methods.course.likelihood import Grid, Parameters, Visits, scores
+from petpatterns.methods.course.onsets import USUAL_ERROR
+
+USUAL_PACE_SD = 0.25
+_ONSET_SHAPE, _PACE_SHAPE = 0.7, 2.0  # of gamma priors, which let the data take either spread to zero
+_SLOW_RATE = -0.05, 0.15  # mean and SD, per year
+_BACKGROUND_SD = 0.01  # the points have a root mean square of 1
+
+
+@dataclass(frozen=True)
+class Problem:
+    visits: Visits
+    grid: Grid
+    centre: Parameters  # of the normal priors
+    precision: Array
+
+    @classmethod
+    def around(cls, start: Parameters, visits: Visits, grid: Grid) -> "Problem":
+        """Variances are held near their start. A fast rate is within a factor of 20 of one a year."""
+        zero = start.with_flat(0 * start.flat())
+        centre = replace(
+            zero, log_noise=start.log_noise, log_offset=start.log_offset, log_gain=start.log_gain
+        )
+        sds: dict[str, Array | float] = {
+            "rates": 1.5,
+            "modes": 5,
+            "background": _BACKGROUND_SD,
+            "log_onset_sd": np.inf,
+        }
+        sds |= {"log_pace_sd": np.inf, "arms": np.array([3, 0.5, 0.5])[: start.arms.size]}
+        spread = Parameters(**{name: value + sds.get(name, 1.5) for name, value in vars(zero).items()})
+        centre.rates[0], spread.rates[0] = _SLOW_RATE
+        return cls(visits, grid, centre, spread.flat() ** -2.0)
+
+    @cached_property
+    def _gammas(self) -> tuple[Array, Array]:
+        zero = self.centre.with_flat(0 * self.precision)
+        shapes = replace(zero, log_onset_sd=np.array(_ONSET_SHAPE), log_pace_sd=np.array(_PACE_SHAPE)).flat()
+        return shapes, np.log([USUAL_ERROR, USUAL_PACE_SD])
+
+    def prior(self, vector: Array) -> tuple[float, Array, Array]:
+        """Minus its log, with that's gradient and curvature."""
+        away, (shapes, usual) = vector - self.centre.flat(), self._gammas
+        gradient, curvature, spreads = self.precision * away, self.precision.copy(), shapes > 0
+        logs = vector[spreads] - usual
+        cost = gradient @ away / 2 + shapes[spreads] @ (np.exp(logs) - logs)
+        gradient[spreads], curvature[spreads] = (
+            shapes[spreads] * np.expm1(logs),
+            shapes[spreads] * np.exp(logs),
+        )
+        return float(cost), gradient, curvature
+
+    def cost(self, vector: Array) -> tuple[float, Array, Array]:
+        """Minus the log posterior, its gradient, and the subjects' scores."""
+        with np.errstate(all="ignore"):  # a step too far is only rejected
+            values, each = scores(self.centre.with_flat(vector), self.visits, self.grid)
+            cost, gradient, _ = self.prior(vector)
+        return cost - values.sum(), gradient - each.sum(axis=1), each
+
+    def solve(
+        self, start: Array, inverse: Array | None = None, tolerance: float = 1e-3, most: int = 150
+    ) -> "Optimum":
+        """By BFGS. A parameter whose row of the `inverse` Hessian is zero stays where it is."""
+        vector, (cost, gradient, each) = start, self.cost(start)
+        if inverse is None:
+            outer = each @ each.T
+            inverse = np.linalg.inv(outer + np.diag(self.prior(start)[2] + 0.02 * np.diag(outer) + 1))
+        for _ in range(most):
+            step = -inverse @ gradient
+            if -gradient @ step < tolerance:
+                break
+            step /= max(1, np.abs(step).max())
+            for _ in range(12):
+                new_cost, new_gradient, new_each = self.cost(vector + step)
+                if new_cost < cost + 1e-4 * (gradient @ step) and np.isfinite(new_gradient).all():
+                    break
+                step = step / 3
+            else:
+                break
+            change = new_gradient - gradient
+            if (bend := change @ step) > 1e-12:
+                turn = np.eye(len(step)) - np.outer(step, change) / bend
+                inverse = turn @ inverse @ turn.T + np.outer(step, step) / bend
+            vector, cost, gradient, each = vector + step, new_cost, new_gradient, new_each
+        return Optimum(self, vector, cost, gradient, each, inverse)
+
+    def of(self, subjects: Array) -> "Problem":
+        return replace(self, visits=self.visits.of(subjects), grid=self.grid.of(subjects))
+
+
+@dataclass(frozen=True)
+class Optimum:
+    problem: Problem
+    vector: Array
+    cost: float
+    gradient: Array
+    scores: Array  # parameters × subjects
+    rough_covariance: Array
+
+    @property
+    def theta(self) -> Parameters:
+        return self.problem.centre.with_flat(self.vector)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The inverse Hessian, by differences along directions that are about one SD long."""
+        values, vectors = np.linalg.eigh(self.rough_covariance)
+        root = vectors * np.sqrt(values.clip(1e-14))
+        moved = [self.problem.cost(self.vector + 1e-3 * direction)[1] for direction in root.T]
+        hessian = (np.array(moved) - self.gradient) @ root / 1e-3
+        values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
+        root = root @ vectors / np.sqrt(np.abs(values).clip(0.05))
+        return root @ root.T
+
+    @property
+    def _freedom(self) -> int:
+        return max(self.scores.shape[1] - self.theta.rates.size * 2 - self.theta.effects.size - 2, 2)
+
+    def shifts(self, counts: Array, rng: np.random.Generator | None = None) -> Array:
+        """Refits × parameters: one Newton step to the optimum with each subject counted so many times.
+
+        With `rng`, the priors are resampled too, and the spread allows for a small cohort.
+        """
+        pulls = (counts - 1) @ (self.scores - self.scores.mean(axis=1, keepdims=True)).T
+        if rng is not None:
+            pulls = pulls + rng.normal(size=pulls.shape) * np.sqrt(self.problem.prior(self.vector)[2])
+            pulls *= stdtrit(self._freedom, 0.975) / 1.96 * np.sqrt(counts.shape[1] / self._freedom)
+        return pulls @ self.covariance
+
+    def interval(self, index: int, reach: float) -> Array:
+        """95%, from the profile likelihood. An end that lies beyond `reach` is infinite.
+
+        It is widened if subjects differ by more than the model allows, as the sandwich estimate shows.
+        """
+        column = self.covariance[index]
+        sandwich = ((column @ self.scores) ** 2).sum() + column**2 @ self.problem.prior(self.vector)[2]
+        wanted = stdtrit(self._freedom, 0.975) * np.sqrt(max(sandwich / column[index], 1))
+        if (
+            index == 0
+        ):  # the slow rate leans on the first dimension's variances, which a small cohort understates
+            wanted *= np.sqrt(self.scores.shape[1] / self._freedom)
+        return self.vector[index] + np.array([self._end(index, sign, wanted, reach) for sign in (-1, 1)])
+
+    def _end(self, index: int, sign: int, wanted: float, reach: float) -> float:
+        column = self.covariance[index]
+        inverse = self.covariance - np.outer(column, column) / column[index]
+        inverse[index] = inverse[:, index] = 0
+        path, distance = sign * column / column[index], min(wanted * np.sqrt(column[index]), reach)
+        inside, outside = (0.0, 0.0), None
+        for _ in range(6):
+            # A poorly determined parameter would be thrown far along the straight path.
+            shift = (distance * path).clip(-1, 1)
+            shift[index] = sign * distance
+            found = self.problem.solve(self.vector + shift, inverse, 0.04, 25)
+            root = np.sqrt(2 * np.nan_to_num(found.cost - self.cost, nan=1e3).clip(1e-4, 1e3))
+            if abs(root - wanted) < 0.12 * wanted:
+                return sign * distance * wanted / root
+            if root < wanted and distance >= reach:
+                return sign * np.inf
+            path, inverse = (found.vector - self.vector) / distance, found.rough_covariance
+            inside, outside = ((distance, root), outside) if root < wanted else (inside, (distance, root))
+            if outside:
+                distance = float(np.interp(wanted, (inside[1], outside[1]), (inside[0], outside[0])))
+            else:
+                distance = min(distance * min(wanted / root, 2.5), reach)
+        return sign * distance

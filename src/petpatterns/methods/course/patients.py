@@ -1,0 +1,52 @@
+"""What a fitted course says of patients: the typical one's yearly loss, and each one's own row."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from petpatterns.core.image import Array
+from petpatterns.core.matrix import VoxelMatrix
+from petpatterns.numerics import resampling
+from petpatterns.numerics.rate_fit import decay
+
+if TYPE_CHECKING:
+    from petpatterns.methods.course.estimator import ProgressionDMD
+
+FORECAST_YEARS = 1.0
+_N_DRAWS = 400
+
+
+def yearly_losses(dmd: "ProgressionDMD", years: Array) -> list[dict[str, float]]:
+    """The share of binding that goes within a year, early and late in the cohort's range of durations."""
+    model = dmd.model_
+    if dmd.rate_intervals_ is None or not dmd.identified_[: len(model.rates)].all():
+        return []
+    rng, best = np.random.default_rng(dmd.random_state), model.optimum
+    shifts = best.shifts(resampling.bootstrap(np.arange(len(dmd.pace_)), _N_DRAWS, rng), rng)
+    rates, mixing = model.unscaled(np.vstack([best.vector, best.vector + shifts * (not model.exact)]))
+    means, losses = mixing @ dmd.basis_.mean(axis=1), []
+    for start in np.unique(np.quantile(years, [0.1, 0.85]).round()):
+        before, after = (decay(rates, np.array([start, start + 1])) @ means[:, :, None])[:, :, 0].T
+        if (before > 0).mean() > 0.99:
+            low, high = resampling.interval(1 - after[1:] / before[1:])
+            losses.append({"year": start, "share": 1 - after[0] / before[0], "low": low, "high": high})
+    return losses
+
+
+def people_table(dmd: "ProgressionDMD", matrix: VoxelMatrix, floor: Array, seed: int) -> pd.DataFrame:
+    """Each subject's pace and place, and a forecast of their mean over all the analysis's voxels."""
+    people, visits = dmd.people_, dmd.model_.scans.visits
+    since = visits.since.max(axis=0) + FORECAST_YEARS
+    outside = people.expression(since) * (1 + people.gains[..., None])
+    own_floor = pd.Series(floor.mean(axis=1) - floor.mean()).groupby(matrix.subjects).mean().to_numpy()
+    scans = np.concatenate([people.points(since, np.random.default_rng(seed)), outside], axis=2)
+    means = scans @ dmd.basis_.mean(axis=1) + np.mean(dmd.course_.floor) + own_floor[:, None]
+    columns = {"subject": matrix.rows["subject"].unique(), "n_scans": np.bincount(matrix.subjects)}
+    for name, value, ends in (
+        ("pace", dmd.pace_, dmd.pace_intervals_),
+        ("place", dmd.place_, dmd.place_intervals_),
+        ("forecast", means.mean(axis=1), resampling.interval(means.T)),
+    ):
+        columns |= {name: value, f"{name}_low": ends[:, 0], f"{name}_high": ends[:, 1]}
+    return pd.DataFrame(columns | {"forecast_duration": visits.reported + since})

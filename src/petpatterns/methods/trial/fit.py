@@ -1,0 +1,62 @@
+"""A `[[trial]]` analysis, and what it stores. docs/analysis-files.md explains each field."""
+
+import numpy as np
+import pandas as pd
+
+from petpatterns.core.matrix import CLOCK, Cohort, VoxelMatrix
+from petpatterns.core.protocol import Protocol
+from petpatterns.methods.contract import Tables, of_type
+from petpatterns.methods.result import Interval, Number, Record, Result, described
+from petpatterns.methods.trial.plan import plan_trial
+from petpatterns.methods.trial.settings import TrialSettings
+
+
+class TrialTables(Record):
+    changes: pd.DataFrame
+
+
+class TrialMaps(Record):
+    weights: np.ndarray
+
+
+class TrialResult(Result):
+    settings: TrialSettings
+    n_per_arm: dict[str, int | None]
+    n_per_arm_intervals: dict[str, Interval]
+    ratio: Number
+    ratio_interval: Interval
+    tables: TrialTables
+    maps: TrialMaps
+
+
+def fit(settings: TrialSettings, matrix: VoxelMatrix, protocol: Protocol) -> TrialResult:
+    years, subjects = matrix.rows[CLOCK].to_numpy(float), matrix.subjects
+    plan = plan_trial(
+        matrix.values, years, subjects, settings.follow_up_years, settings.slowing, protocol.seed
+    )
+    changes = (
+        matrix.identities()
+        .iloc[plan.rows[:, 1]]
+        .assign(years=np.diff(years[plan.rows])[:, 0], **plan.changes)
+    )
+    matrix = matrix.keeping(np.isin(subjects, subjects[plan.rows[:, 0]]), "no scan at the follow-up")
+    return TrialResult(
+        **described(settings, matrix, protocol) | {"caveat": None, "n_scans": plan.rows.size},
+        n_per_arm={name: None if np.isnan(size) else size for name, size in plan.n_per_arm.items()},
+        n_per_arm_intervals=plan.n_per_arm_intervals,
+        ratio=plan.ratio,
+        ratio_interval=plan.ratio_interval,
+        tables=TrialTables(changes=changes.reset_index(drop=True)),
+        maps=TrialMaps(weights=plan.weights[None]),
+    )
+
+
+def summarise(results: list[Result], cohort: Cohort, protocol: Protocol) -> tuple[list[Result], Tables]:
+    rows = [
+        result.heading()
+        | result.settings.model_dump(include={"follow_up_years", "slowing"})
+        | {"endpoint": name, "n_per_arm": result.n_per_arm[name], "low": low, "high": high}
+        for result in of_type(results, TrialResult)
+        for name, (low, high) in result.n_per_arm_intervals.items()
+    ]
+    return results, {"trial": pd.DataFrame(rows)}
