@@ -33,10 +33,11 @@ def without_dominant(rows: Array, subjects: Array, count: int) -> Array:
     return kept
 
 
-def suspects(voxels: Array, baseline: Array, outcome: Array, subjects: Array) -> list[int]:
+def suspects(voxels: Array, baseline: Array, outcome: Array, subjects: Array) -> tuple[list[int], bool]:
     """At most a tenth of the subjects: those with an outlying scan, or with a strong pull on the baseline.
 
     Nothing here looks at how the patterns relate to the outcome, so leaving them out biases no test of that.
+    The second result is whether any of their scans is itself outlying.
     """
     centred = voxels - voxels.mean(axis=0)
     gram = centred @ centred.T
@@ -51,7 +52,9 @@ def suspects(voxels: Array, baseline: Array, outcome: Array, subjects: Array) ->
     extremity = np.zeros(subjects.max() + 1)
     np.maximum.at(extremity, subjects, np.maximum(off_pattern, cook / _COOK))
     worst = np.argsort(-extremity)[: max(len(extremity) // 10, 1)]
-    return worst[extremity[worst] > 1].tolist()
+    chosen = worst[extremity[worst] > 1]
+    odd = np.maximum(off_pattern, np.abs(robust_z(main[:, 0])) / _FAR_SDS) > 1
+    return chosen.tolist(), bool(odd[np.isin(subjects, chosen)].any())
 
 
 def _scores(gram: Array, count: int) -> Array:

@@ -30,9 +30,9 @@ _PEOPLE = (
     "typical. With one scan each, paces are little more than the cohort's spread."
 )
 _CAPTION = (
-    "Maps are maximum-intensity projections. Curves give each mode's share of the regional mean, and dots "
-    "are scans. Bands are {}. The last panels repeat the fit without each year, and with durations moved "
-    "at random by up to a year."
+    "Maps are maximum-intensity projections. Curves give each mode's share of the regional mean, their sum "
+    "includes any floor, and dots are scans. Bands are {}. The last panels repeat the fit without each "
+    "year, and with durations moved at random by up to a year."
 )
 
 

@@ -126,7 +126,7 @@ def compare_models(
     -------
     Comparison
         With `mse_test` by model, `p_vs_mean`, `p_vs_constant`, `beats_mean` and `beats_constant`.
-        A verdict that turns on outlying subjects is None, and `rests_on` names them. Outliers who hide
+        A verdict that turns on outlying subjects is None, and `rests_on` names them. Outlying scans that hide
         one are left out, and `set_aside` names them.
 
     Examples
@@ -168,30 +168,29 @@ def compare_models(
             *(voxels[:, part].mean(axis=1) for part in _block_slices(blocks, voxels.shape[1])),
         ]
     )
-    if not (outliers := suspects(voxels, baseline, problem.outcome, problem.subjects)):
+    outliers, odd_scan = suspects(voxels, baseline, problem.outcome, problem.subjects)
+    if not outliers:
         return whole
     try:
         rest = compared(~np.isin(problem.subjects, outliers))
     except InputError:  # without them there is nothing to compare
         rest = replace(whole, p_vs_constant=1.0, p_vs_mean=1.0)
+    first_rows = np.unique(problem.subjects, return_index=True)[1][outliers]
     return _combined(
-        whole,
-        rest,
-        np.asarray(problem.subjects if groups is None else groups)[
-            np.unique(problem.subjects, return_index=True)[1][outliers]
-        ],
+        whole, rest, np.asarray(problem.subjects if groups is None else groups)[first_rows], odd_scan
     )
 
 
-def _combined(whole: Comparison, rest: Comparison, outliers: Array) -> Comparison:
-    """No verdict stands that needs the outliers. If they hide one, the comparison is that of the rest."""
+def _combined(whole: Comparison, rest: Comparison, outliers: Array, odd_scan: bool) -> Comparison:
+    """No verdict that turns on the outliers. But if an odd scan hides one, the rest's comparison stands."""
     names = list(map(str, outliers))
     verdicts = {
         "constant": (whole.beats_constant, rest.beats_constant),
         "mean": (whole.beats_mean, rest.beats_mean),
     }
-    unsettled = tuple(name for name, (everyone, without) in verdicts.items() if everyone and not without)
-    if any(without and not everyone for everyone, without in verdicts.values()):
+    hidden = [name for name, (everyone, without) in verdicts.items() if odd_scan and without and not everyone]
+    unsettled = tuple(name for name, pair in verdicts.items() if pair[0] != pair[1] and name not in hidden)
+    if hidden:
         chosen = replace(rest, set_aside=names)
     else:
         chosen = replace(

@@ -55,11 +55,10 @@ def section(stored: Stored) -> Section | None:
 
 def draw(sheet: "Sheet", result: TrialResult, template: Template) -> None:
     parts = describe.parts_of(result, template)
+    sheet.heading(2, sheet.row(5) + 2, "The pattern's weights")
     draw_maps(sheet, [("", [Cell.of(capital(part.name), part, result.maps.weights[0]) for part in parts])], 4)
     sheet.panels_in_row, changes = 2, result.tables.changes
-    axes = sheet.panel(
-        f"Change over {wording.number(result.settings.follow_up_years, 2)} years", "Change", indent=8
-    )
+    axes = sheet.panel(f"Change over {result.settings.follow_up_years:g} years", "Change", indent=8)
     for y, (name, colour) in enumerate(zip(_ENDPOINTS, (GREY, PURPLE), strict=True)):
         sheet.dots(axes, changes[name], y + np.linspace(-0.25, 0.25, len(changes)), colour)
     axes.axvline(0, color=INK, lw=0.7)
