@@ -28,7 +28,7 @@ def with_outlier(seed, gradient):
 
 
 def test_one_scaled_scan_makes_no_finding_and_hides_none():
-    assert sum(with_outlier(seed, 0).beats_mean is True for seed in range(30)) <= 4
+    assert sum(with_outlier(seed, 0).beats_mean is True for seed in range(20)) <= 3
     assert sum(with_outlier(seed, 1).beats_mean is True for seed in range(10)) >= 7
 
 

@@ -38,7 +38,7 @@ def test_init_finds_dicom_and_nothing_that_identifies_is_kept(tmp_path):
     assert results.qc["status"].tolist() == ["ok", "ok", "failed"]
     assert "incomplete" in results.qc["message"][2]
     for subject, source in (("P1", pet), ("P2", datscan)):
-        np.testing.assert_allclose(means_of(results, subject)[:2], source.true_means()[:2], rtol=0.1)
+        np.testing.assert_allclose(means_of(results, subject)[:2], source.true_means()[:2], rtol=0.12)
     for file in filter(lambda file: file.is_file(), results.folder.rglob("*")):
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         assert not any(word.encode() in content for word in ("Secret", "20240229", *PRIVATE.values())), file

@@ -115,9 +115,10 @@ def state_sides(folder, opposed):
 def test_one_opposed_side_is_a_warning_and_most_stop_the_run(own_study):
     study = own_study / "study.toml"
     study.write_text(study.read_text() + '[[pca]]\nname = "p"')
-    state_sides(own_study, opposed="PD03")
+    earliest = pd.read_csv(own_study / "clinical.csv", index_col="subject")["duration"].idxmin()
+    state_sides(own_study, opposed=earliest)  # whose sides differ the most
     qc = run(study, jobs=1).qc
-    assert qc.loc[qc["message"].str.contains("Is the side right"), "subject"].tolist() == ["PD03"]
+    assert qc.loc[qc["message"].str.contains("Is the side right"), "subject"].tolist() == [earliest]
 
     state_sides(own_study, opposed="PD")
     with pytest.raises(InputError, match=r"oppose the images in 1\d of 1\d patients"):

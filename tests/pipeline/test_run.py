@@ -141,4 +141,4 @@ def test_a_matrix_of_everyone_sorts_controls_as_it_does_patients(small_results):
         small_results.matrix("DTBZ", "putamen", side, group=None) for side in ("better", "worse")
     )
     assert (better.rows["group"] == "control").sum() == 5
-    assert (better.values.mean(axis=1) > worse.values.mean(axis=1) - 0.02).all()
+    assert (better.values.mean(axis=1) > 0.98 * worse.values.mean(axis=1)).all()

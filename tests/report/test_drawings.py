@@ -21,8 +21,8 @@ def words(path):
 
 def test_a_run_draws_every_analysis_and_the_study(small_results):
     for folder in small_results.index["analyses"].values():
-        (path,) = (small_results.folder / folder).glob("*.svg")
-        assert "DTBZ activity ratio" in words(path)
+        paths = list((small_results.folder / folder).glob("*.svg"))
+        assert paths and all("DTBZ activity ratio" in words(path) for path in paths)
     assert {path.stem for path in (small_results.folder / "figures").iterdir()} >= {
         *("method", "prediction", "loadings-DTBZ-putamen", "loadings-DTBZ-caudate", "course-DTBZ-putamen")
     }

@@ -99,6 +99,7 @@ def _parametric(
     near = frames.richest.moved(transform).around(target_points, 4)
     measures = replace(
         alignment.measures,
+        stretch=alignment.measures.stretch if t1 else None,  # labels alone outline a head too loosely
         fingerprint=frames.fingerprint(),
         wrapped_voxels=damage.wrapped_voxels(near),
         clipped_ml=damage.clipped_ml(near),

@@ -49,7 +49,7 @@ def plot(results: Results, name: str | None = None) -> dict[str, "matplotlib.fig
     Examples
     --------
     >>> list(plot(load("results"), "dmd-DTBZ-putamen-both"))
-    ['course']
+    ['course', 'people']
     """
     if name is not None and name not in results.analyses:
         raise InputError(f"There is no analysis '{name}'. {offer(name, list(results.analyses))}.")
