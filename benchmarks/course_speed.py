@@ -52,7 +52,7 @@ if __name__ == "__main__":
         cohort = voxels.lifelike_cohort(np.random.default_rng(9000), 100, followed=True)
         print(f"100 patients, up to four visits: ratio {timed(leaspy, cohort) / timed(ours, cohort):.0f}")
         voxels.FOLLOW_UP, voxels.MISSED = (0.0, 1.0, 2.0, 3.0, 4.0), 0
-        cohort = voxels.lifelike_cohort(np.random.default_rng(9001), 2000, (9, 20, 12), followed=True)
+        cohort = voxels.lifelike_cohort(np.random.default_rng(9001), 2000, followed=True)
         tracemalloc.start()
         timed(ours, cohort)
         print(
