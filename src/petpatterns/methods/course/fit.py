@@ -1,7 +1,6 @@
 """A `[[dmd]]` analysis, and its use on new scans."""
 
 import warnings
-from collections import defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,27 +9,25 @@ import pandas as pd
 
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
-from petpatterns.core.matrix import Block, VoxelMatrix, exact_durations, numbered
+from petpatterns.core.matrix import VoxelMatrix, exact_durations, numbered
 from petpatterns.core.names import column_key
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods.course.exact_dmd import whole_years
 from petpatterns.methods.course.lag import lag_between
-from petpatterns.methods.course.modes import Course
 from petpatterns.methods.course.patients import people_table, yearly_losses
 from petpatterns.methods.course.placement import Placement, placement
-from petpatterns.methods.course.refits import Checks, Refits, cohort_checks, exact_checks
+from petpatterns.methods.course.refits import cohort_checks, exact_checks
 from petpatterns.methods.course.result import DMDMaps, DMDModel, DMDResult, DMDTables
 from petpatterns.methods.course.settings import DMDSettings
 from petpatterns.methods.course.staging import stage, staging_arrays
+from petpatterns.methods.course.tables import block_tables, mode_table, robustness_table, z_scores
 from petpatterns.methods.covariates import coding_of, encoded
 from petpatterns.methods.result import described
 from petpatterns.methods.subgroups import label
 from petpatterns.numerics import arguments
-from petpatterns.numerics.exponentials import fit_exponentials
 from petpatterns.numerics.novelty import UsualScans, usual_scans
 from petpatterns.numerics.rate_fit import decay
-from petpatterns.numerics.resampling import interval
-from petpatterns.numerics.svd import inverse_root, principal_components
+from petpatterns.numerics.svd import principal_components
 
 if TYPE_CHECKING:
     from petpatterns.methods.course.estimator import ProgressionDMD
@@ -73,9 +70,9 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
     course_years = np.unique([first, *np.arange(np.ceil(first), years.max() + 0.5, stride)])
 
     loadings, scores, _ = principal_components(voxels, matrix.tracer_slices, dmd.rank_)
-    expression = _z_scores(decay(course.rates, years - course.origin) * course.amplitudes)
+    expression = z_scores(decay(course.rates, years - course.origin) * course.amplitudes)
     scans = matrix.identities("duration").assign(
-        **numbered("mode_z", expression), **numbered("pc_z", _z_scores(scores))
+        **numbered("mode_z", expression), **numbered("pc_z", z_scores(scores))
     )
     fitted = {}
     if paper and course.images[identified].any():
@@ -89,9 +86,13 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
             fitted, voxels - floor, covariates
         ).T
 
-    modes, draws = _modes(course, shown, checks.draws, dmd.rate_intervals_, paper), checks.draws
-    tables: dict[str, Any] = {"modes": modes, "scans": scans, "robustness": _robustness(checks, identified)}
-    tables |= _by_block(course, shown, draws, matrix, np.linspace(first, years.max(), CURVE_POINTS), paper)
+    modes, draws = mode_table(course, shown, checks.draws, dmd.rate_intervals_, paper), checks.draws
+    tables: dict[str, Any] = {
+        "modes": modes,
+        "scans": scans,
+        "robustness": robustness_table(checks, identified),
+    }
+    tables |= block_tables(course, shown, draws, matrix, np.linspace(first, years.max(), CURVE_POINTS), paper)
     optional: dict[str, Any] = {}
     if not paper:
         optional = _of_patients(dmd, matrix, years, floored, arms)
@@ -109,15 +110,8 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
         optional["snapshot_years"] = np.unique(whole_years(years))
     elif rank == "auto" and len(errors := dmd.model_.rank_errors):
         tables["ranks"] = pd.DataFrame({"rank": np.arange(len(errors)) + 1, "held_out_error": errors})
-    if (
-        protocol.sides == "clinical"
-        and identified[0]
-        and sorted(sides := [block.side for block in matrix.blocks])
-        == [
-            "better",
-            "worse",
-        ]
-    ):
+    sides = [block.side for block in matrix.blocks]
+    if protocol.sides == "clinical" and identified[0] and sorted(sides) == ["better", "worse"]:
         order = [sides.index("better"), sides.index("worse")]
         slow = np.append(matrix.block_means(course.images[0])[order], course.rates[0])
         optional["lag"] = lag_between(
@@ -207,84 +201,3 @@ def _of_patients(
         fields["arms"] = list(map(label, sorted(set(arms))))
         fields |= {"pace_ratio": dmd.pace_ratio_, "pace_ratio_interval": dmd.pace_ratio_interval_}
     return fields
-
-
-def _spread(prefix: str, value: Array, draws: Array, paper: bool) -> dict[str, Array]:
-    """The bootstrap's 95% interval, or under the paper protocol ± 1 SD over the left-out snapshots."""
-    sd = pd.DataFrame(draws).std().to_numpy(float)
-    low, high = (value - sd, value + sd) if paper or not len(draws) else interval(draws).T
-    blank = np.where(np.isnan(value), np.nan, 1)
-    return {
-        prefix: value,
-        f"{prefix}_low": low * blank,
-        f"{prefix}_high": high * blank,
-        f"{prefix}_sd": sd * blank,
-    }
-
-
-def _present(refits: Refits, values: Array) -> Array:
-    """NaN where a refit lost the mode."""
-    return np.where(np.isnan(refits.rates), np.nan, values)
-
-
-def _modes(course: Course, shown: Array, draws: Refits, intervals: Array | None, paper: bool) -> pd.DataFrame:
-    """`shown` is 1 for a mode that is identified, and NaN for any other."""
-    columns = _spread("rate", course.rates * shown, draws.rates, paper)
-    if intervals is not None:
-        columns["rate_low"], columns["rate_high"] = np.where(np.isinf(intervals), np.nan, intervals).T
-    columns |= _spread("amplitude", course.amplitudes * shown, _present(draws, draws.amplitudes), paper)
-    return pd.DataFrame({"mode": np.arange(len(shown)) + 1, "identified": shown == 1, **columns})
-
-
-def _robustness(checks: Checks, identified: Array) -> pd.DataFrame:
-    parts = []
-    for change, refits, cases in (
-        ("missing_year", checks.missing, checks.missing_years),
-        ("shifted_durations", checks.shifted, np.arange(len(checks.shifted.rates)) + 1),
-    ):
-        for k in np.flatnonzero(identified):
-            amplitudes = _present(refits, refits.amplitudes)[:, k]
-            columns = {"case": cases, "mode": k + 1, "rate": refits.rates[:, k], "amplitude": amplitudes}
-            parts.append(pd.DataFrame({"change": change, **columns}))
-    empty = pd.DataFrame(columns=["change", "case", "mode", "rate", "amplitude"])
-    return pd.concat(parts or [empty], ignore_index=True)
-
-
-def _by_block(
-    course: Course, shown: Array, draws: Refits, matrix: VoxelMatrix, grid: Array, paper: bool
-) -> dict[str, pd.DataFrame]:
-    """The tables that set the modes beside each block's regional mean."""
-    years = matrix.rows["duration"].to_numpy(float)
-    falling, drawn = decay(course.rates, grid - course.origin), decay(draws.rates, grid - course.origin)
-    at_scans = decay(course.rates, years - course.origin)
-    series = {f"mode{k + 1}": [k] for k in np.flatnonzero(~np.isnan(course.rates))}
-    series["sum"] = list(np.arange(len(shown)))
-    tables = defaultdict(list)
-
-    def add(name: str, block: Block, **columns: Any) -> None:
-        tables[name].append(pd.DataFrame(block.origin | columns))
-
-    for index, (block, part) in enumerate(zip(matrix.blocks, matrix.slices, strict=True)):
-        observed, means = matrix.values[:, part].mean(axis=1), course.images[:, part].mean(axis=1)
-        norms, drawn_means = np.linalg.norm(course.images[:, part], axis=1), draws.means[:, :, index]
-        add("regional_means", block, **matrix.identities("duration"), mean=observed)
-        spread = _spread("mean", means * shown, _present(draws, drawn_means), paper)
-        add("mode_means", block, mode=np.arange(len(shown)) + 1, amplitude=norms * shown, **spread)
-        for name, ks in series.items():
-            band = (drawn[:, :, ks] * drawn_means[:, None, ks]).sum(axis=2)
-            base = np.broadcast_to(course.floor, matrix.values.shape[1:])[part].mean() if name == "sum" else 0
-            spread = _spread("mean", base + falling[:, ks] @ means[ks], base + band, paper)
-            add("curves", block, series=name, years=grid, expression=falling[:, ks] @ norms[ks], **spread)
-            pair = _z_scores(np.column_stack([at_scans[:, ks] @ norms[ks], observed]))
-            add("correlations", block, series=[name], r=pair.prod(axis=1).mean())
-        for count, name in enumerate(("one_exponential", "two_exponentials"), 1):
-            if len(np.unique(years)) >= 2 * count:
-                simple = fit_exponentials(years, observed, count)
-                terms = numbered("rate", simple.rates[None]) | numbered("amplitude", simple.amplitudes[None])
-                add("exponential_fits", block, series=name, aic=simple.aic, **terms)
-                add("curves", block, series=name, years=grid, mean=simple.at(grid))
-    return {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
-
-
-def _z_scores(columns: Array) -> Array:
-    return (columns - columns.mean(axis=0)) * inverse_root(columns.var(axis=0), 0)

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from petpatterns.core.image import Array
 from petpatterns.methods.course.likelihood import Grid, Parameters, Visits, scores
 from petpatterns.methods.course.onsets import USUAL_ERROR
+from petpatterns.numerics.resampling import bootstrap
 
 USUAL_PACE_SD = 0.25
 _ONSET_SHAPE, _PACE_SHAPE = 0.7, 2.0  # of gamma priors, which let the data take either spread to zero
@@ -125,15 +126,15 @@ class Optimum:
     def _freedom(self) -> int:
         return max(self.scores.shape[1] - self.theta.rates.size * 2 - self.theta.effects.size - 2, 2)
 
-    def shifts(self, counts: Array, rng: np.random.Generator | None = None) -> Array:
-        """Refits × parameters: one Newton step to the optimum with each subject counted so many times.
+    def shifts(self, count: int, rng: np.random.Generator) -> Array:
+        """Resamples × parameters: one Newton step to the optimum of each resample of the subjects.
 
-        With `rng`, the priors are resampled too, and the spread allows for a small cohort.
+        The priors are resampled too, and the spread allows for a small cohort.
         """
+        counts = bootstrap(np.arange(self.scores.shape[1]), count, rng)
         pulls = (counts - 1) @ (self.scores - self.scores.mean(axis=1, keepdims=True)).T
-        if rng is not None:
-            pulls = pulls + rng.normal(size=pulls.shape) * np.sqrt(self.problem.prior(self.vector)[2])
-            pulls *= stdtrit(self._freedom, 0.975) / 1.96 * np.sqrt(counts.shape[1] / self._freedom)
+        pulls = pulls + rng.normal(size=pulls.shape) * np.sqrt(self.problem.prior(self.vector)[2])
+        pulls *= stdtrit(self._freedom, 0.975) / 1.96 * np.sqrt(counts.shape[1] / self._freedom)
         return pulls @ self.covariance
 
     def interval(self, index: int, reach: float) -> Array:
@@ -144,9 +145,8 @@ class Optimum:
         column = self.covariance[index]
         sandwich = ((column @ self.scores) ** 2).sum() + column**2 @ self.problem.prior(self.vector)[2]
         wanted = stdtrit(self._freedom, 0.975) * np.sqrt(max(sandwich / column[index], 1))
-        if (
-            index == 0
-        ):  # the slow rate leans on the first dimension's variances, which a small cohort understates
+        # The slow rate leans on the first dimension's variances, which a small cohort understates.
+        if index == 0:
             wanted *= np.sqrt(self.scores.shape[1] / self._freedom)
         return self.vector[index] + np.array([self._end(index, sign, wanted, reach) for sign in (-1, 1)])
 

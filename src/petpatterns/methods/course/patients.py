@@ -23,7 +23,7 @@ def yearly_losses(dmd: "ProgressionDMD", years: Array) -> list[dict[str, float]]
     if dmd.rate_intervals_ is None or not dmd.identified_[: len(model.rates)].all():
         return []
     rng, best = np.random.default_rng(dmd.random_state), model.optimum
-    shifts = best.shifts(resampling.bootstrap(np.arange(len(dmd.pace_)), _N_DRAWS, rng), rng)
+    shifts = best.shifts(_N_DRAWS, rng)
     rates, mixing = model.unscaled(np.vstack([best.vector, best.vector + shifts * (not model.exact)]))
     means, losses = mixing @ dmd.basis_.mean(axis=1), []
     for start in np.unique(np.quantile(years, [0.1, 0.85]).round()):

@@ -11,7 +11,6 @@ from petpatterns.methods.course.exact_dmd import exact_dmd, snapshots, whole_yea
 from petpatterns.methods.course.modes import Course
 from petpatterns.methods.course.onsets import fitting_grid
 from petpatterns.methods.course.optimum import Problem
-from petpatterns.numerics import resampling
 from petpatterns.numerics.rate_fit import decay
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ def cohort_checks(
 
     # A fresh generator, so that two fits to the same subjects resample them alike.
     rng, count = np.random.default_rng(seed), 0 if dmd.rate_intervals_ is None else dmd.n_bootstrap
-    shifts = best.shifts(resampling.bootstrap(np.arange(len(reported)), count, rng), rng)
+    shifts = best.shifts(count, rng)
     rounded = whole_years(reported)
     distinct = np.array([year for year in np.unique(rounded) if (rounded != year).sum() > model.rank + 2])
     binding = dmd.course_.at(years) - dmd.course_.floor

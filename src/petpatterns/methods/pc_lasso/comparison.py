@@ -1,9 +1,9 @@
 """Do patterns predict an outcome better than a constant, or than the region's mean?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,8 +11,9 @@ from numpy.random import Generator
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
 from petpatterns.methods.pc_lasso.decompositions import decomposer, model_input, screener
-from petpatterns.methods.pc_lasso.penalised import PENALTIES, Fit, fit, predictions
-from petpatterns.methods.pc_lasso.regression import Model, Problem, fit_model, nested, refit
+from petpatterns.methods.pc_lasso.learners import Trial, penalised, permutation_p_value, unpenalised
+from petpatterns.methods.pc_lasso.penalised import PENALTIES
+from petpatterns.methods.pc_lasso.regression import Model, Problem
 from petpatterns.methods.pc_lasso.roc import HeldOutScores
 from petpatterns.methods.pc_lasso.terms import Terms
 from petpatterns.numerics import arguments, resampling
@@ -252,11 +253,11 @@ def _compare(
         adjusted = {f"{name}_covariates": columns for name, columns in baselines.items() if covariates.size}
         baselines = {"constant": covariates[:, :0], "mean": means} | adjusted
 
-    learners = {name: _unpenalised(problem, splits, columns) for name, columns in baselines.items()}
+    learners = {name: unpenalised(problem, splits, columns) for name, columns in baselines.items()}
     models = {}
     for name, task in problems.items():
-        models[name], learners[name] = _penalised(task, splits, paper, rng)
-    trials = {name: _Trial(learner, problem, splits) for name, learner in learners.items()}
+        models[name], learners[name] = penalised(task, splits, paper, rng)
+    trials = {name: Trial(learner, problem, splits) for name, learner in learners.items()}
 
     # Resampling held-out errors, a subject's copies are all on the test side of the same splits.
     copies = resampling.bootstrap(subjects, N_RESAMPLES, rng)
@@ -269,7 +270,9 @@ def _compare(
     }
     with_both = copies[(copies @ outcome > 0) & (copies @ (1 - outcome) > 0)]
     p_values = {
-        name: _p_value(problem, splits, sites, learners["pc_lasso"], learners[name], n_permutations, rng)
+        name: permutation_p_value(
+            problem, splits, sites, learners["pc_lasso"], learners[name], n_permutations, rng
+        )
         for name in baselines
         if n_permutations and not paper
     }
@@ -298,69 +301,6 @@ def _compare(
         problem=problem,
         model=models["pc_lasso"],
     )
-
-
-class _Learner(NamedTuple):
-    fit: Callable[[Array], Fit]  # takes rows × outcomes to every split's fits
-    predictor: Array  # of the fit to everyone
-
-
-class _Trial:
-    """How one learner fares on the real outcome."""
-
-    def __init__(self, learner: _Learner, problem: Problem, splits: Splits) -> None:
-        self.predictor = learner.fit(problem.outcome[:, None]).predictor[:, :, 0]
-        self.fitted = predictions(learner.predictor, problem.classify)
-        predicted, self._tested = predictions(self.predictor, problem.classify), splits.test.sum(axis=0)
-        self.losses = splits.test * (predicted - problem.outcome) ** 2
-        self.held_out = (splits.test * predicted).sum(axis=0) / self._tested
-
-    def error(self, copies: Array) -> Array:
-        """The held-out error, with each row counted so many times."""
-        return copies @ self.losses.sum(axis=0) / (copies @ self._tested)
-
-
-def _unpenalised(problem: Problem, splits: Splits, columns: Array) -> _Learner:
-    def learner(counts: Array) -> Callable[[Array], Fit]:
-        terms = Terms.unpenalised(counts, columns)
-        return lambda outcomes: fit(terms, outcomes, np.zeros(1), np.zeros(1), problem.classify)
-
-    return _Learner(
-        learner(splits.train), learner(problem.everyone())(problem.outcome[:, None]).predictor[0, :, 0]
-    )
-
-
-def _penalised(problem: Problem, splits: Splits, paper: bool, rng: Generator) -> tuple[Model, _Learner]:
-    trained = problem.terms(splits.train)[0]
-    model = fit_model(problem, trained, splits.test)
-    if paper:  # the splits that chose λ also report the error
-        return model, _Learner(lambda _: refit(problem, model, trained), model.predictor)
-    return model, _Learner(nested(problem, splits, trained, rng), model.predictor)
-
-
-def _p_value(
-    problem: Problem,
-    splits: Splits,
-    sites: Array,
-    model: _Learner,
-    baseline: _Learner,
-    count: int,
-    rng: Generator,
-) -> float:
-    """How often outcomes that hold only the baseline give as low a ratio of test errors."""
-    draw = resampling.null_classes if problem.classify else resampling.null_outcomes
-    nulls = draw(problem.outcome, baseline.predictor, problem.subjects, sites, count, rng)
-    outcomes = np.column_stack([problem.outcome, nulls])
-    split, row = np.nonzero(splits.test)
-
-    def errors(learner: _Learner, batch: Array) -> Array:
-        guesses = predictions(learner.fit(batch).predictor[split, row], problem.classify)
-        return np.maximum(((guesses - batch[row]) ** 2).sum(axis=0), 1e-300)
-
-    width = np.clip(2**21 // splits.test.size, 1, 128)  # bounds the memory
-    batches = np.split(outcomes, range(width, count + 1, width), axis=1)
-    ratios = np.concatenate([errors(model, batch) / errors(baseline, batch) for batch in batches])
-    return float(np.mean(ratios <= ratios[0] * (1 + 1e-6)))
 
 
 def _splits(subjects: Array, sites: Array | None, paper: bool, rng: Generator) -> Splits:
