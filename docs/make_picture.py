@@ -10,7 +10,10 @@ from playwright.sync_api import sync_playwright
 
 MARGIN = 24
 COLUMNS = (
-    ("#findings .finding", "details:has(> summary :text-is('pc_lasso-DTBZ-putamen-better-lms_better')) img"),
+    (
+        "#findings .finding:has-text('Better-side motor score from DTBZ activity ratio in the caudate')",
+        "details:has(> summary :text-is('pc_lasso-DTBZ-caudate-better-lms_better')) img",
+    ),
     ("#findings .finding:has-text('sides joined')", ".player"),
 )
 
