@@ -1,10 +1,13 @@
 """Writes settings.md from the settings' own definitions. Usage: python docs/make_settings.py"""
 
+import ast
+import inspect
 import json
+from itertools import pairwise
 from pathlib import Path
 
 from petpatterns.methods import fittings
-from petpatterns.methods.settings import AnalysisSettings
+from petpatterns.methods.settings import AnalysisSettings, TomlTable
 from petpatterns.study import settings
 from petpatterns.study.tracers import PRESETS
 
@@ -24,15 +27,27 @@ TABLES = {
 }
 
 
+def descriptions(table):
+    """The text under each field. Pydantic can read these too, but only by slowing every command's start."""
+    found = {}
+    for base in reversed([one for one in table.__mro__ if issubclass(one, TomlTable)]):
+        body = ast.parse(inspect.getsource(base)).body[0].body
+        for field, text in pairwise(body):
+            if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr):
+                found[field.target.id] = text.value.value
+    return found
+
+
 def rows(table):
+    described = descriptions(table)
     shared = AnalysisSettings.model_fields if hasattr(table, "kind") else ()
     schema = table.model_json_schema()["properties"]
     for key, field in table.model_fields.items():
-        if field.description and key not in shared:
+        if key in described and key not in shared:
             plain = field.default in (None, [], {})
             default = "required" if field.is_required() else "" if plain else f"`{json.dumps(field.default)}`"
             choices = ", ".join(f"`{choice}`" for choice in schema[key].get("enum", ()))
-            meaning = " ".join(field.description.split()) + (f" One of {choices}." if choices else "")
+            meaning = " ".join(described[key].split()) + (f" One of {choices}." if choices else "")
             yield f"| `{key}` | {default} | {meaning} |"
 
 

@@ -1,5 +1,7 @@
 """The command line: it parses, calls and prints. Each command imports late, so that --help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from dataclasses import replace
@@ -114,19 +116,24 @@ def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A study's model.npz.")],
     scans: Annotated[Path, Argument(metavar="SCANS", help="A scans table, a BIDS folder or a study file.")],
     clinical: Annotated[
-        Path | None, Option(metavar="TABLE", help="The new subjects' sides and covariates.")
+        Path | None, Option(metavar="TABLE", help="The new subjects' ages, sides and covariates.")
     ] = None,
     out: Annotated[Path, Option(help="Where the predictions go.")] = Path("predictions"),
+    calibrate: Annotated[
+        bool, Option("--calibrate", help="Set a new scanner's scale from the controls among the new scans.")
+    ] = False,
     jobs: Jobs = None,
 ) -> None:
-    """Score new scans with a fitted model."""
+    """Score new scans with a fitted model, and write a page for each."""
     from petpatterns.pipeline.predict import predict
 
-    predictions = predict(model, scans, clinical, out, jobs=jobs)
+    predictions = predict(model, scans, clinical, out, calibrate=calibrate, jobs=jobs)
+    given = predictions[predictions["value"].notna()]
     print(
-        f"{len(predictions)} predictions, {predictions['unusual'].sum()} of them unusual, are in "
+        f"{len(given)} predictions, {given['unusual'].sum()} of them unusual, are in "
         f"{out / 'predictions.tsv'}"
     )
+    print(f"Each scan's page is in its subject's folder under {out}")
 
 
 @app.command()
@@ -172,6 +179,9 @@ def _study_file(path: Path) -> Path:
 
 
 def main() -> None:
+    # The libraries make a million lasting objects. Searching them for cycles takes half a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except SystemExit as end:

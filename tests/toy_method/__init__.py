@@ -5,10 +5,11 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from petpatterns.core.record import Record
 from petpatterns.drawing.parts import Entry, Figure, Question, Section
 from petpatterns.methods import describe
 from petpatterns.methods.contract import Fitting, Method, of_type
-from petpatterns.methods.result import Record, Result, described
+from petpatterns.methods.result import Result, described
 from petpatterns.methods.settings import AnalysisSettings
 
 

@@ -5,11 +5,12 @@ input points: the one that brings a PET scan to its T1 takes T1 points to PET po
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, ndimage
+from scipy import ndimage
 
 Array: TypeAlias = NDArray[Any]
 
@@ -18,7 +19,9 @@ FWHM_PER_SIGMA = 2.354820
 
 
 def transformed(transform: Array, points: Array) -> Array:
-    return (transform[:3, :3] @ np.asarray(points, float).T).T + transform[:3, 3]
+    moved = transform[:3, :3] @ np.asarray(points, float).T
+    moved += transform[:3, 3].reshape(3, *[1] * (moved.ndim - 1))  # along the rows is five times quicker
+    return moved.T
 
 
 def translation(offset: Array) -> Array:
@@ -27,11 +30,61 @@ def translation(offset: Array) -> Array:
     return transform
 
 
+def turns(radians: Array) -> Array:
+    """… × 3 × 3, from vectors along the axes of the turns, by Rodrigues's formula."""
+    cross = np.cross(np.eye(3), radians[..., None, :])
+    angle = np.linalg.norm(radians, axis=-1)[..., None, None] / np.pi
+    return np.eye(3) + np.sinc(angle) * cross + np.sinc(angle / 2) ** 2 / 2 * cross @ cross
+
+
 def rotation(degrees: Array, centre: Array) -> Array:
     """A turn about the centre. The vector's direction is the axis, and its length the angle."""
     transform = np.eye(4)
-    transform[:3, :3] = linalg.expm(np.cross(np.eye(3), np.radians(degrees)))
+    transform[:3, :3] = turns(np.radians(degrees))
     return translation(centre) @ transform @ translation(-centre)
+
+
+def smoothed(volumes: Array, fwhm: Array) -> Array:
+    """A Gaussian along the last three axes, in voxels. The values must be finite.
+
+    A matrix for each axis is several times quicker than a filter.
+    """
+    volumes = volumes.astype(np.float32, copy=False)
+    if not fwhm.any():
+        return volumes
+    return along_axes(volumes, *map(_gaussian, volumes.shape[-3:], fwhm))
+
+
+def along_axes(volumes: Array, x: Array, y: Array, z: Array) -> Array:
+    """Each of the last three axes multiplied by its matrix."""
+    if volumes.ndim == 3 and volumes.flags.f_contiguous and not volumes.flags.c_contiguous:
+        return along_axes(volumes.T, z, y, x).T
+    *batch, _, depth, height = volumes.shape
+    across = (x @ volumes.reshape(*batch, -1, depth * height)).reshape(-1, depth, height)
+    return ((y @ across).reshape(-1, height) @ z.T).reshape(*batch, len(x), len(y), len(z))
+
+
+def _separably(data: Array, places: list[Array], order: int) -> Array:
+    """Resampled at these indices along each axis, which parallel grids allow. Zero outside."""
+    inside = [(at >= 0) & (at <= size - 1) for at, size in zip(places, data.shape, strict=True)]
+    if order and data.dtype == np.float32 and np.isfinite(data).all():
+        distances = (
+            np.abs(at[:, None] - np.arange(size)) for at, size in zip(places, data.shape, strict=True)
+        )
+        weights = ((1 - own).clip(0) * seen[:, None] for own, seen in zip(distances, inside, strict=True))
+        return along_axes(data, *(own.astype(np.float32) for own in weights))
+    if order:
+        return ndimage.map_coordinates(data, np.meshgrid(*places, indexing="ij"), order=order)
+    for axis, (at, seen) in enumerate(zip(places, inside, strict=True)):
+        data = data.take(np.floor(at + 0.5).astype(int), axis, mode="clip")
+        np.moveaxis(data, axis, 0)[~seen] = 0
+    return data
+
+
+@lru_cache(maxsize=64)
+def _gaussian(size: int, fwhm: float) -> Array:
+    sigma = max(fwhm / FWHM_PER_SIGMA, 1e-3)
+    return ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, 0, mode="nearest", truncate=3.0)
 
 
 @dataclass(frozen=True)
@@ -87,8 +140,11 @@ class Image:
         within = (corner >= 0) & (corner + grid.data.shape <= self.data.shape)
         if within.all() and (matrix == translation(corner)).all():  # a part of this very grid
             return self.cropped(corner, corner + grid.data.shape)
-        data = ndimage.affine_transform(self.data, matrix, output_shape=grid.data.shape, order=order)
-        return Image(data, grid.affine)
+        if (matrix[:3, :3] != np.diag(np.diag(matrix)[:3])).any():
+            data = ndimage.affine_transform(self.data, matrix, output_shape=grid.data.shape, order=order)
+            return Image(data, grid.affine)
+        places = [matrix[k, k] * np.arange(size) + matrix[k, 3] for k, size in enumerate(grid.data.shape)]
+        return Image(_separably(self.data, places, order), grid.affine)
 
     def cropped(self, low: Array, high: Array) -> "Image":
         """The voxels from index `low` up to `high`, as far as they exist. Never empty."""
@@ -108,9 +164,17 @@ class Image:
         return self.around(transformed(self.affine, corners), margin_mm)
 
     def smoothed(self, fwhm_mm: float) -> "Image":
-        data = self.data.astype(np.float32, copy=False)
-        sigma = fwhm_mm / FWHM_PER_SIGMA / self.spacing
-        return Image(ndimage.gaussian_filter(data, sigma, truncate=3.0, mode="nearest"), self.affine)
+        return Image(smoothed(self.data, fwhm_mm / self.spacing), self.affine)
+
+    def smoothed_where_known(self, fwhm_mm: float) -> "Image":
+        """NaN stays NaN, and enters no other voxel."""
+        if not fwhm_mm:
+            return self
+        known = np.isfinite(self.data)
+        total, weight = (
+            self.with_data(part).smoothed(fwhm_mm).data for part in (np.nan_to_num(self.data), known)
+        )
+        return self.with_data(total / np.where(known, weight, np.nan))
 
     def binned(self, spacing_mm: float) -> "Image":
         """Whole voxels averaged into blocks of about this size."""

@@ -9,8 +9,11 @@ import pandas as pd
 
 from petpatterns.core.errors import InputError, offer
 from petpatterns.core.image import HEMISPHERES, Array
+from petpatterns.core.template import STRIATUM
 
 SIDES = ("better", "worse", *HEMISPHERES)
+RATIO = "putamen_caudate_ratio"
+SUBREGIONS = ("posterior_putamen", RATIO)  # what clinics read
 CLOCK = "years since first visit"  # no clinical column's key holds a space
 SCANNED = "was scanned"  # also if the scan then failed
 
@@ -45,6 +48,7 @@ class VoxelMatrix:
     left_out: tuple[LeftOut, ...] = ()
     blind: bool = False  # whether the sides were chosen by the rule that ignores the group
     floor: Array | None = None  # like `values`: what each would be with no specific binding
+    subregions: Array | None = None  # rows × `SUBREGIONS` of each tracer and side, for a striatal matrix
 
     @property
     def subjects(self) -> Array:
@@ -71,9 +75,15 @@ class VoxelMatrix:
     def keeping(self, keep: Array | pd.Series, reason: str) -> "VoxelMatrix":
         """Without the other rows, which are recorded as left out for the reason."""
         keep = np.asarray(keep, bool)
-        absent = self.left_out + left_out(self.rows[~keep], reason)
-        floor = None if self.floor is None else self.floor[keep]
-        return replace(self, values=self.values[keep], rows=self.rows[keep], left_out=absent, floor=floor)
+        return replace(self.only(keep), left_out=self.left_out + left_out(self.rows[~keep], reason))
+
+    def only(self, keep: Array) -> "VoxelMatrix":
+        if keep.all():
+            return self
+        floor, subregions = (None if own is None else own[keep] for own in (self.floor, self.subregions))
+        return replace(
+            self, values=self.values[keep], rows=self.rows[keep], floor=floor, subregions=subregions
+        )
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,8 @@ class Cohort:
     voxels: dict[str, dict[str, Array]]  # tracer → region → scans × (left, right) × voxels
     blind: bool = False
     floors: dict[str, dict[str, Array]] = field(default_factory=dict)  # like `voxels`
+    # Within each subject's own labels: tracer → region or `RATIO` → scans × (left, right) × 1
+    means: dict[str, dict[str, Array]] = field(default_factory=dict)
 
     def has_scan(self, tracers: Iterable[str]) -> Array:
         """Which visits have a scan of any of these."""
@@ -163,14 +175,21 @@ class Cohort:
         worse_is_right = (worse[keep] == "right").to_numpy(int)
         hemisphere = {"left": 0, "right": 1, "worse": worse_is_right, "better": 1 - worse_is_right}
         parts, floors, blocks, start = [], [], [], 0
+        scans = {name: pd.Index(self.scanned[name]).get_indexer(everyone[keep]) for name in tracers}
         for name, area, which in product(tracers, regions, sides):
-            scans = pd.Index(self.scanned[name]).get_indexer(everyone[keep])
-            parts.append(self.voxels[name][area][scans, hemisphere[which]])
+            parts.append(self.voxels[name][area][scans[name], hemisphere[which]])
             if self.floors:
-                floors.append(self.floors[name][area][scans, hemisphere[which]])
+                floors.append(self.floors[name][area][scans[name], hemisphere[which]])
             blocks.append(Block(name, area, which, start, start := start + parts[-1].shape[1]))
         floor = np.hstack(floors) if floors else None
-        return VoxelMatrix(np.hstack(parts), self.visits[keep], tuple(blocks), absent, self.blind, floor)
+        simple = [
+            self.means[name][key][scans[name], hemisphere[which]]
+            for name, which, key in product(tracers, sides, SUBREGIONS)
+            if self.means and set(regions) & set(STRIATUM)
+        ]
+        subregions = np.hstack(simple) if simple else None
+        rows = self.visits[keep]
+        return VoxelMatrix(np.hstack(parts), rows, tuple(blocks), absent, self.blind, floor, subregions)
 
 
 def _known(given: str | Sequence[str], known: Sequence[str], kind: str) -> list[str]:

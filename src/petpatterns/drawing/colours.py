@@ -12,6 +12,7 @@ MODELS = {
     "mean": ORANGE,
     "constant_covariates": INK,
     "mean_covariates": VERMILION,
+    "subregions": PURPLE,
     "features": GREEN,
     "pc_lasso": BLUE,
 }
@@ -29,9 +30,13 @@ def series(index: int) -> str:
     return SERIES[index % len(SERIES)]
 
 
+def rgb(colour: str) -> list[int]:
+    return list(bytes.fromhex(colour[1:]))
+
+
 def coloured(shares: Array, palette: tuple[str, ...]) -> Array:
     """Values from 0 to 1 as RGB bytes."""
-    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in palette])
+    stops = np.array([rgb(colour) for colour in palette])
     at = np.linspace(0, len(stops) - 1, _LEVELS)
     table = np.column_stack([np.interp(at, np.arange(len(stops)), channel) for channel in stops.T])
     levels = np.nan_to_num(shares).clip(0, 1) * (_LEVELS - 1) + 0.5

@@ -10,8 +10,10 @@ from scipy import ndimage
 
 from petpatterns.core.image import Array, Image
 from petpatterns.core.regions import Region
+from petpatterns.drawing.projection import stretching
 
 _SIZE_MM = 200
+_DOUBLING = stretching(_SIZE_MM // 2, 2)
 _SHOWN_MM = 18  # around the brain: the scalp, but no face
 _BRAIN, _REFERENCE, _TARGET = (0, 158, 115), (86, 180, 233), (230, 159, 0)
 
@@ -34,10 +36,13 @@ def overlay(
         points = np.tile(putamen, (_SIZE_MM**2, 1))
         rows, columns = np.indices((_SIZE_MM, _SIZE_MM)).reshape(2, -1) - _SIZE_MM / 2
         points[:, across], points[:, up] = middle[across] + columns, middle[up] - rows
+        half = (np.eye(3)[across] - np.eye(3)[up]) / 2
         found = labels.at(points, order=0).reshape(_SIZE_MM, _SIZE_MM)
-        values = ndimage.gaussian_filter(values_at(points).reshape(found.shape), 0.8)
+        # No scan is finer than 2 mm at this size, and placing its points is most of the work.
+        coarse = values_at(points.reshape(*found.shape, 3)[::2, ::2].reshape(-1, 3) + half)
+        values = _DOUBLING @ coarse.reshape(_SIZE_MM // 2, -1) @ _DOUBLING.T
         brain = ndimage.binary_fill_holes(ndimage.binary_closing(found > 0, iterations=3))
-        values *= ndimage.distance_transform_edt(~brain) < _SHOWN_MM
+        values *= (ndimage.distance_transform_edt(~brain[::2, ::2], 2) < _SHOWN_MM).repeat(2, 0).repeat(2, 1)
         brightest = 1.1 * np.quantile(values[brain], 0.997) if brain.any() else 0
         grey = 255 * (values / (brightest or 1)).clip(0, 1) ** 0.85
         pixels = np.repeat(grey[..., None], 3, axis=2).astype(np.uint8)
@@ -50,7 +55,7 @@ def overlay(
                 (index * _SIZE_MM + x, 3), letter, "white", ImageFont.load_default(15)
             )
     buffer = io.BytesIO()
-    picture.save(buffer, "webp", quality=45, method=2)
+    picture.save(buffer, "webp", quality=45, method=1)
     return buffer.getvalue()
 
 

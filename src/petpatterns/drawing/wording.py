@@ -81,6 +81,10 @@ def variable(key: str, unit: bool = False) -> str:
     return f"{name} ({_UNITS[key]})" if unit and key in _UNITS else name
 
 
+def unit(key: str) -> str:
+    return "points" if key.startswith(("lms_", "np3")) else _UNITS.get(key, "")
+
+
 def bracket(spread: str, paper: bool = False) -> str:
     return "" if not spread else f" ({spread} SD)" if paper else f" (95% interval {spread})"
 

@@ -86,7 +86,6 @@ def _measures(placement: Placement) -> Measures:
         upright_margin=head.upright_margin,
         head_distortion=head.distortion,
         striatal_shift_mm=placement.striatal_shift_mm,
-        resolution_mm=placement.resolution_mm,
     )
 
 

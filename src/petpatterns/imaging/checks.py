@@ -29,8 +29,8 @@ class Measures:
     upright_margin: float | None = None
     head_distortion: float | None = None
     striatal_shift_mm: float | None = None
-    resolution_mm: float | None = None
     # Every scan
+    resolution_mm: float | None = None
     fingerprint: str | None = None
     wrapped_voxels: int | None = None
     clipped_ml: float | None = None

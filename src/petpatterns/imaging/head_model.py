@@ -1,6 +1,6 @@
 """An atlas as the compartments in which any image of a head is about even."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class HeadModel:
 
     atlas: Anatomy
     striatum: dict[str, Region]
+    _striata: dict[float, Compartments] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def brain(self) -> Image:
@@ -87,9 +88,14 @@ class HeadModel:
         outside = _density(points, grid, self.atlas) < 0.3
         return grid.with_data(ndimage.distance_transform_edt(outside, 2.0) < 15)
 
+    def striata(self, fwhm_mm: float) -> Compartments:
+        """Tissue and its slopes, and each side's caudate and two halves of putamen, at a resolution."""
+        if fwhm_mm not in self._striata:
+            self._striata[fwhm_mm] = Compartments.blurred(self.surroundings, *self._striatal_maps, fwhm_mm)
+        return self._striata[fwhm_mm]
+
     @cached_property
-    def striata(self) -> list[Compartments]:
-        """At each resolution: tissue and its slopes, and each side's caudate and two halves of putamen."""
+    def _striatal_maps(self) -> tuple[list[Array], list[Array]]:
         grid = self.surroundings
         slopes = (grid.points() - self.striatal_centre).T / 50
         maps = [
@@ -100,7 +106,7 @@ class HeadModel:
         parts = []
         for caudate, front, back in np.split(np.array([part.data for part in self.striatal_shares(grid)]), 2):
             parts += [caudate, front + _LEAST_CAUDATE * caudate, back]
-        return [Compartments.blurred(grid, maps, parts, fwhm_mm) for fwhm_mm in RESOLUTIONS_MM]
+        return maps, parts
 
     def striatal_shares(self, grid: Image) -> list[Image]:
         """The share of each voxel in the caudate, anterior and posterior putamen: left, then right."""

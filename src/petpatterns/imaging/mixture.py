@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from petpatterns.core.errors import InputError
-from petpatterns.core.image import Array, Image
+from petpatterns.core.image import Array, Image, smoothed, turns
 
 _CORNERS = np.array(list(np.ndindex(2, 2, 2)))
 _INDEPENDENT_ML = 2.0  # of image for each independent residual, which weighs the image against the prior
 _LATERAL_MM = np.linspace(-400, 400, 801)
 _WIDENING = np.tanh(_LATERAL_MM / 6) * np.exp(-((_LATERAL_MM / 28) ** 2))  # most at the caudates
 _FEWEST_SAMPLES = 50
+_NUDGE = 1e-6
+_NUDGES = _NUDGE * np.eye(10, 9, -1)  # none, then one for each parameter
 _REACH_MM = np.repeat(
     [1.0, 50.0, 50.0, 1.0], [3, 3, 3, 1]
 )  # how far a unit of each parameter moves a typical point
@@ -35,8 +36,10 @@ class Compartments:
     def blurred(
         cls, grid: Image, free: Sequence[Array], positive: Sequence[Array], fwhm_mm: float
     ) -> "Compartments":
-        maps = [grid.with_data(own).smoothed(fwhm_mm).data for own in (*free, *positive)]
-        return cls(np.stack(maps, axis=-1), grid.affine, len(positive))
+        maps = np.array([own.reshape(grid.data.shape) for own in (*free, *positive)], np.float32)
+        return cls(
+            np.moveaxis(smoothed(maps, fwhm_mm / grid.spacing), 0, -1).copy(), grid.affine, len(positive)
+        )
 
     def at(self, points: Array) -> tuple[Array, Array]:
         """Values (points × compartments) and their gradients (points × 3 × compartments), trilinear."""
@@ -123,7 +126,7 @@ def fit_pose(
     best, step, stride = None, np.zeros(10), 1.0
     for _ in range(iterations):
         trial = parameters + stride * step
-        pose = _pose(trial, prior.centre)
+        pose, derivatives = _poses(trial, prior.centre)
         posed = points @ pose[:3].T
         lateral = posed[:, 0] - prior.centre[0]
         widened = widen(_LATERAL_MM, trial[9])
@@ -143,9 +146,7 @@ def fit_pose(
             slopes = slopes.reshape(-1, 3)
             slopes[:, 0] /= np.interp(lateral, widened, np.gradient(widened))
             by_entry = (slopes[..., None] * points[:, None]).reshape(-1, 12)
-            jacobian = np.column_stack(
-                [by_entry @ _pose_derivatives(trial, prior.centre), -slopes[:, 0] * share * np.exp(trial[9])]
-            )
+            jacobian = np.column_stack([by_entry @ derivatives, -slopes[:, 0] * share * np.exp(trial[9])])
             jacobian -= design @ (inverse @ (weighted @ jacobian))
             pull = jacobian.T * (weights * count / len(points) / loss)
             step = np.linalg.solve(
@@ -180,15 +181,9 @@ def widen(lateral_mm: Array, widening: float) -> Array:
     return lateral_mm + np.expm1(widening) * np.interp(lateral_mm, _LATERAL_MM, _WIDENING)
 
 
-def _pose(parameters: Array, centre: Array) -> Array:
-    shift, turn, stretch = parameters[:9].reshape(3, 3)
-    pose = np.eye(4)
-    pose[:3, :3] = np.exp(stretch)[:, None] * Rotation.from_rotvec(turn).as_matrix()
-    pose[:3, 3] = centre + shift - pose[:3, :3] @ centre
-    return pose
-
-
-def _pose_derivatives(parameters: Array, centre: Array) -> Array:
-    """Of the matrix's twelve entries, by each parameter."""
-    nudged = np.array([_pose(parameters + nudge, centre) for nudge in 1e-6 * np.eye(9, 10)])
-    return ((nudged - _pose(parameters, centre))[:, :3] / 1e-6).reshape(9, 12).T
+def _poses(parameters: Array, centre: Array) -> tuple[Array, Array]:
+    """The matrix, and the derivatives of its twelve entries by each of the nine affine parameters."""
+    shift, turn, stretch = (parameters[:9] + _NUDGES).reshape(-1, 3, 3).swapaxes(0, 1)
+    linear = np.exp(stretch)[..., None] * turns(turn)
+    poses = np.concatenate([linear, (centre + shift - linear @ centre)[..., None]], axis=2)
+    return np.vstack([poses[0], [0, 0, 0, 1]]), ((poses[1:] - poses[0]) / _NUDGE).reshape(9, 12).T

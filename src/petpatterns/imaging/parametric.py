@@ -12,7 +12,7 @@ from petpatterns.core.tracer import Tracer
 from petpatterns.imaging.kinetics import binding_potential
 from petpatterns.imaging.partial_volume import corrected
 
-_MARGIN_MM = 8.0  # the warp may read a little outside the labels
+_MARGIN_MM = 8.0  # the warp may read outside the labels, and a site may be smoothed further
 _INTERPOLATION_FWHM = 0.96  # of linear interpolation, in voxels
 
 Bend = Callable[[Array], Array]  # from the labels' points to the scan's, where no affine does that
@@ -82,7 +82,9 @@ def parametric_image(
         if resolution := tracer.partial_volume_fwhm_mm:
             return _Box(labels.around(points, max(_MARGIN_MM, 2 * resolution)), tracer, bend)
         if bend:
-            return _Box(Image.spanning(points, max(grid.spacing.mean() / finer, 1.0), 4), tracer, bend)
+            return _Box(
+                Image.spanning(points, max(grid.spacing.mean() / finer, 1.0), _MARGIN_MM), tracer, bend
+            )
         return _Box(grid.around(points, _MARGIN_MM), tracer, None)
 
     boxes = [box_around(target, 2.5)] + ([] if tracer.measure.given else [box_around(reference, 1)])

@@ -1,6 +1,8 @@
 """The atlas placed on an image that has no labels: a PET or SPECT scan with no MRI, or a T1."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy import linalg
@@ -65,16 +67,16 @@ class Placement:
 
     def __call__(self, points: Array) -> Array:
         """The scan's points for these of the atlas."""
-        widened = points.copy()
-        widened[:, 0] = self.centre[0] + widen(points[:, 0] - self.centre[0], self.widening)
         outward = np.linalg.norm((points - self.centre) / _LOCAL_RADII_MM, axis=1)
+        near, far = outward < 1.5, outward > 0.9
+        widened, reshaped, found = points[near], points[far], np.zeros(points.shape)
+        widened[:, 0] = self.centre[0] + widen(widened[:, 0] - self.centre[0], self.widening)
+        if self.outline:
+            reshaped = reshaped + np.column_stack([shift.at(reshaped) for shift in self.outline])
         local = np.interp(outward, [0.9, 1.5], [1, 0])[:, None]
-        beyond, reshaped = outward > 0.9, points.copy()
-        for axis, shift in enumerate(self.outline):
-            reshaped[beyond, axis] += shift.at(points[beyond])
-        return local * transformed(self.striatum, widened) + (1 - local) * transformed(
-            self.head.transform, reshaped
-        )
+        found[near] = local[near] * transformed(self.striatum, widened)
+        found[far] += (1 - local[far]) * transformed(self.head.transform, reshaped)
+        return found
 
     @property
     def striatal_shift_mm(self) -> float:
@@ -100,13 +102,21 @@ def place_scan(model: HeadModel, scan: Image, freedom: Freedom = ANY_HEAD) -> Pl
 
     def fitted(resolution: int, start: Array, tolerance_mm: float, iterations: int = 30) -> Fit:
         return fit_pose(
-            model.striata[resolution], samples, np.eye(4), prior, start, tolerance_mm, 1.0, iterations
+            model.striata(RESOLUTIONS_MM[resolution]),
+            samples,
+            np.eye(4),
+            prior,
+            start,
+            tolerance_mm,
+            1.0,
+            iterations,
         )
 
     starts = [widening * np.eye(10)[-1] for widening in ([0] if freedom.same_striatum else _WIDENINGS)]
     fits = (fitted(len(RESOLUTIONS_MM) // 2, start, 0.3) for start in starts)
     rough = min(fits, key=lambda fit: fit.cost).parameters
-    resolution = min(range(len(RESOLUTIONS_MM)), key=lambda index: fitted(index, rough, 0, iterations=1).loss)
+    loss = cache(lambda index: fitted(index, rough, 0, iterations=1).loss)
+    resolution = bisect_left(range(len(RESOLUTIONS_MM) - 1), True, key=lambda k: loss(k + 1) > loss(k))
     fine = fitted(resolution, rough, 0.03)
     striatum = expected @ np.linalg.inv(fine.to_atlas)
     outline = (

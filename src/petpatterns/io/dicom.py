@@ -1,6 +1,6 @@
 """DICOM series: checked and timed from their headers, and converted by dcm2niix.
 
-Only voxels, geometry and times since the injection are written.
+Only voxels, geometry, the scanner's model and times since the injection are written.
 """
 
 import tempfile
@@ -21,7 +21,7 @@ from petpatterns.core.image import Array
 from petpatterns.io.images import MAX_FRAMES, MAX_VOXELS, ImageFile, dicom_files
 from petpatterns.io.transforms import LPS
 
-_TAGS = """Modality ImageType SeriesInstanceUID SOPInstanceUID Rows Columns PixelSpacing
+_TAGS = """ManufacturerModelName Modality ImageType SeriesInstanceUID SOPInstanceUID Rows Columns PixelSpacing
     NumberOfFrames NumberOfSlices
     NumberOfTimeSlices ImagePositionPatient ImageOrientationPatient SpacingBetweenSlices AcquisitionTime
     DetectorInformationSequence RotationInformationSequence NumberOfDetectors ActualFrameDuration
@@ -213,6 +213,7 @@ def _sidecar(headers: list[Any], durations: list[float]) -> dict[str, Any]:
     injection = _within_half_a_day(injected - began) if injected and began else None
     values = {
         "TracerName": tracer_name(first),
+        "ManufacturersModelName": str(first.get("ManufacturerModelName") or ""),
         "RadionuclideHalfLife": float(drug.get("RadionuclideHalfLife") or 0),
         "DecayCorrection": str(first.get("DecayCorrection") or ""),
     }

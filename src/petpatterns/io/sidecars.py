@@ -47,6 +47,11 @@ class Sidecar:
     def tracer(self) -> str:
         return str(self.values.get("TracerName") or self.values.get("Radiopharmaceutical") or "")
 
+    @property
+    def scanner(self) -> str:
+        """Its model alone, since converters each spell the make in their own way."""
+        return str(self.values.get("ManufacturersModelName") or "").replace("_", " ").strip()
+
     def timing(self, n_frames: int, start_min: float | None = None) -> FrameTiming | None:
         """The frames' times after injection, or None for one frame whose time is not known."""
         starts, durations = self._numbers("FrameTimesStart"), self._numbers("FrameDuration")

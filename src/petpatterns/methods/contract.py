@@ -18,6 +18,16 @@ Tables = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)
+class Statement:
+    """What one model says of one scan, in words."""
+
+    subject: str
+    answer: str  # empty if the model predicts nothing
+    record: str  # how well the model did
+    curve: tuple[list[float], list[float]] | None = None  # years and the typical mean, if it gives a place
+
+
+@dataclass(frozen=True)
 class Fitting:
     """How one analysis is asked for, fitted, stored, and applied to new scans."""
 
@@ -27,6 +37,7 @@ class Fitting:
     defaults: Callable[[Cohort, Protocol], Iterable[AnalysisSettings]] = lambda cohort, protocol: ()
     model: type[Description] | None = None  # the base of `result` that model.npz holds
     score: Callable[[Any, VoxelMatrix], pd.DataFrame] | None = None  # value, low, high and unusual
+    tell: Callable[[Any, float, float, float], Statement] | None = None  # from a value, low and high
     plan: Callable[[Any, list[AnalysisSettings]], AnalysisSettings] = lambda settings, others: settings
 
 

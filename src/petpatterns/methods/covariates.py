@@ -35,6 +35,11 @@ def encoded(rows: pd.DataFrame, coding: Coding) -> pd.DataFrame:
     """A column for each number, and one for each category but the first."""
     columns: dict[str, Array] = {}
     for key, levels in coding.items():
+        if key == "site" and levels:  # any other, or none, is taken as an average one
+            names = rows.reindex(columns=[key])[key].map(label).to_numpy(str)
+            for level in levels[1:]:
+                columns[f"{key}={level}"] = np.where(np.isin(names, levels), names == level, 1 / len(levels))
+            continue
         missing = rows[key].isna() if key in rows else np.ones(len(rows), bool)
         if missing.any():
             subject = rows["subject"][missing].iloc[0]

@@ -1,6 +1,6 @@
 """What the methods choose their analyses from, for a study that lists none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ from pandas.api.types import is_numeric_dtype
 from petpatterns.core.matrix import Cohort
 from petpatterns.core.protocol import Protocol
 from petpatterns.core.template import STRIATUM
+
+_SPARE_SUBJECTS = 9
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,14 @@ class Source:
     sides: list[str]
     postsynaptic: bool
     visits: pd.DataFrame
+    site: list[str]  # the covariate, if the patients come from several sites and can bear it
 
     def has(self, key: str) -> bool:
         """Whether any patient has a number in this column."""
         patients = self.visits[self.visits["group"] == "patient"]
         return key in patients and is_numeric_dtype(patients[key]) and patients[key].notna().any()
 
-    def keys(self, kind: str, side: str | list[str], *rest: str) -> dict[str, Any]:
+    def keys(self, kind: str, side: str | Sequence[str], *rest: str) -> dict[str, Any]:
         """An analysis's name, and the settings that choose these voxels."""
         name = "-".join([kind, self.tracer, self.region, side if isinstance(side, str) else "both", *rest])
         return {"name": name, "tracer": self.tracer, "region": self.region, "side": side}
@@ -38,5 +41,14 @@ def sources(cohort: Cohort, protocol: Protocol) -> Iterator[Source]:
     known_side = visits["worse_hemisphere"][visits["group"] == "patient"].notna().any()
     sides = ["better", "worse"] if known_side and protocol.sides != "anatomical" else ["left", "right"]
     for tracer, positions in cohort.scanned.items():
+        own = visits.iloc[positions]
+        site = ["site"] if _has_sites(own) and not protocol.paper else []
         for region in STRIATUM:
-            yield Source(tracer, region, sides, tracer in protocol.postsynaptic, visits.iloc[positions])
+            yield Source(tracer, region, sides, tracer in protocol.postsynaptic, own, site)
+
+
+def _has_sites(visits: pd.DataFrame) -> bool:
+    """With about one patient at each, sites cannot be told from people, and nothing can be learnt of them."""
+    patients = visits[visits["group"] == "patient"].reindex(columns=["subject", "site"]).dropna()
+    n_subjects, n_sites = patients.nunique()
+    return 1 < n_sites <= min(n_subjects // 2, n_subjects - _SPARE_SUBJECTS)

@@ -12,7 +12,7 @@ from petpatterns.drawing.parts import Drawing, Finding
 from petpatterns.drawing.shape import Part, Shape
 from petpatterns.drawing.wording import counted, listed
 from petpatterns.methods.contract import R
-from petpatterns.methods.result import Result
+from petpatterns.methods.result import Description, Result
 
 _SUBGROUPS = {"onset": "controls and onset", "early": "early disease", "moderate": "moderate disease"}
 
@@ -21,7 +21,7 @@ def measure(result: Result) -> str:
     return listed(f"{tracer} {wording.MEASURES[name]}" for tracer, name in result.measures.items())
 
 
-def place(result: Result) -> str:
+def place(result: Description) -> str:
     sides = result.parts("side")
     return f"{listed(result.parts('region'))}, {listed(sides)} {'sides joined' if len(sides) > 1 else 'side'}"
 

@@ -1,16 +1,16 @@
 """What every analysis's result holds. A method adds its own fields, tables and maps."""
 
 import json
-from collections.abc import Iterator
 from math import nan
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
+from pydantic import BeforeValidator, SerializeAsAny
 
 from petpatterns.core.analysis import Analysis
 from petpatterns.core.matrix import Block, LeftOut, VoxelMatrix
 from petpatterns.core.protocol import Protocol
+from petpatterns.core.record import Record
 from petpatterns.methods.covariates import Coding
 from petpatterns.methods.settings import AnalysisSettings
 
@@ -21,15 +21,6 @@ _PAPER_CAVEAT = (
     "These numbers follow the published procedure, which is optimistic: its errors and spreads describe "
     "these subjects, and understate the uncertainty for another cohort."
 )
-
-
-class Record(BaseModel):
-    """Named values. One that is never set is not stored."""
-
-    model_config = ConfigDict(arbitrary_types_allowed=True, frozen=True)
-
-    def present(self) -> Iterator[tuple[str, Any]]:
-        return ((name, value) for name, value in self if value is not None)
 
 
 class Description(Record):

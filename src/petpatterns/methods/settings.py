@@ -23,7 +23,7 @@ OneOrMore = Annotated[list[T], BeforeValidator(_as_list)]
 class TomlTable(BaseModel):
     """A table in the study file. Each field's docstring is its entry in the settings reference."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
 class Range(TomlTable):

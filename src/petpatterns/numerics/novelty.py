@@ -50,7 +50,7 @@ def usual_scans(voxels: Array, blocks: Sequence[slice], subjects: Array, rng: Ge
     voxels, subjects = voxels[ordinary], np.unique(subjects[ordinary], return_inverse=True)[1]
 
     def describe(rows: Array) -> UsualScans:
-        weights = _secret_weights(rows)
+        weights = secret_weights(rows)
         mean, scales = weights @ rows, block_scales(rows, blocks)
         axes, energies = singular_axes((rows - mean) * scales * np.sqrt(weights)[:, None], count)
         return UsualScans(mean, scales, axes, np.sqrt(energies), np.zeros(2))
@@ -61,7 +61,7 @@ def usual_scans(voxels: Array, blocks: Sequence[slice], subjects: Array, rng: Ge
     return describe(voxels)._replace(limits=limits + 1e-6 * np.cbrt(voxels.var(axis=0).sum()))
 
 
-def _secret_weights(rows: Array) -> Array:
+def secret_weights(rows: Array) -> Array:
     """Uneven weights that only someone with all the scans can reproduce.
 
     With even ones, the means of two analyses that differ by one subject would give that scan away.

@@ -48,7 +48,9 @@ def carried_anatomy(folder: Path, t1: ImageFile, atlas: Path, striatum: dict[str
 
 def stored_atlas(folder: Path, arrays: Mapping[str, Array]) -> None:
     labels, t1 = (Image(arrays[name], arrays[f"{name}_affine"]) for name in ("labels", "t1"))
-    _write_anatomy(folder, Anatomy(labels, t1), Measures())
+    write_image(folder / "labels.nii.gz", labels)
+    write_image(folder / "t1.nii.gz", t1)
+    write_measures(folder, Measures(label_ml=Anatomy(labels, t1).label_volumes_ml()))
 
 
 def atlas_arrays(folder: Path) -> dict[str, Array]:

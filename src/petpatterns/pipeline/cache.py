@@ -171,7 +171,7 @@ def execute(task: Task, done: Path, refused: Path, scratch: Path) -> Failure | N
 
 
 def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+    return xxh3_128(data).hexdigest()
 
 
 def _stamp(path: Path) -> str:

@@ -1,13 +1,14 @@
 """The version of a step's code: the source of every module that it imports, and the libraries' releases."""
 
-import ast
 import hashlib
+import re
 import sys
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+_IMPORT = re.compile(r"^ *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow"}
 
 
@@ -35,14 +36,10 @@ def _source(stem: Path) -> Path | None:
 
 @cache
 def _imports(source: bytes) -> list[str]:
+    """Parsing whole modules would add a tenth of a second to every command."""
     names = []
-    waiting: list[ast.AST] = [ast.parse(source)]
-    while waiting:
-        if isinstance(node := waiting.pop(), ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-        waiting += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    for module, members, plain in _IMPORT.findall(source.decode()):
+        names += [module or plain, *(f"{module}.{name}" for name in re.findall(r"\w+", members))]
     return names
 
 

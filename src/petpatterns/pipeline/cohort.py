@@ -46,15 +46,19 @@ def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
     earliest = pd.Series(asymmetry, dtype=float)
     visits = sides.with_sides(study.visits, earliest, study.protocol)
 
-    scanned, voxels, floors = {}, {}, {}
+    scanned, voxels, floors, means = {}, {}, {}, {}
     for tracer in sorted({item.scan.tracer for _, item in usable}):
         positions, own = zip(*(pair for pair in usable if pair[1].scan.tracer == tracer), strict=True)
         scanned[tracer] = np.array(positions)
         voxels[tracer], floors[tracer] = (
             _voxels(list(own), study.regions.targets, name) for name in ("voxels.npz", "floors.npz")
         )
-        groups = visits["group"].iloc[list(positions)].fillna("")
-        for members in groups.groupby(groups.to_numpy()).indices.values():
+        means[tracer] = {
+            name: np.array([item.measures.means[name] for item in own])[..., None]
+            for name in own[0].measures.means
+        }
+        groups = visits.reindex(columns=["group", "site"]).iloc[list(positions)].astype(object).fillna("")
+        for members in groups.groupby(["group", "site"]).indices.values():
             quality.flag_outliers([own[index] for index in members], voxels[tracer]["putamen"][members])
 
     agrees = sides.agreement(visits, earliest)
@@ -66,7 +70,14 @@ def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
             )
     visits = visits.drop(columns=PAIRED).assign(**{SCANNED: study.taking_part()})
     taking_part = visits["subject"].isin(visits["subject"][visits[SCANNED]]).to_numpy()
-    return Cohort(visits, scanned, voxels, floors=floors).only(taking_part), sides.systematic_swap(agrees)
+    cohort = Cohort(visits, scanned, voxels, floors=floors, means=means)
+    return cohort.only(taking_part), sides.systematic_swap(agrees)
+
+
+def scans_of(study: Study, items: list[Processed], tracer: str) -> list[Processed]:
+    """A tracer's usable scans, in the cohort's order."""
+    pairs = sorted(zip(study.visit_of, items, strict=True), key=lambda pair: pair[0])
+    return [item for _, item in pairs if item.usable and item.scan.tracer == tracer]
 
 
 def putamen_asymmetry(study: Study, item: Processed) -> float:
@@ -125,6 +136,22 @@ def region_table(study: Study, items: list[Processed], cohort: Cohort) -> pd.Dat
                 (scan.subject, scan.session, scan.tracer, region, hemisphere, side, mean, measure.name, ratio)
             )
     return pd.DataFrame(rows, columns=REGION_COLUMNS)
+
+
+def with_harmonised_means(
+    regions: pd.DataFrame, cohort: Cohort, study: Study, items: list[Processed]
+) -> pd.DataFrame:
+    means = {
+        (item.scan.subject, item.scan.session, tracer, region, hemisphere): value
+        for tracer, own in cohort.means.items()
+        for region, scans in own.items()
+        for item, sides in zip(scans_of(study, items, tracer), scans[..., 0], strict=True)
+        for hemisphere, value in zip(HEMISPHERES, sides, strict=True)
+    }
+    keys = regions[["subject", "session", "tracer", "region", "hemisphere"]].itertuples(
+        index=False, name=None
+    )
+    return regions.assign(harmonised_mean=[means[key] for key in keys])
 
 
 def _voxels(items: list[Processed], regions: list[str], file: str) -> dict[str, Array]:

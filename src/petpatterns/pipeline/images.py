@@ -31,6 +31,7 @@ class ImageHalf:
     study: Study
     runner: Runner
     stored_atlas: Mapping[str, Array] = field(default_factory=dict)  # a model's, in place of the study's
+    for_pages: bool = False  # whether to keep slices of each whole brain
     atlas: Path | None = None
     template_folder: Path | None = None
 
@@ -38,7 +39,7 @@ class ImageHalf:
         self.everyone = [Processed(scan, failure=scan.problem) for scan in self.study.scans]
 
     def process(self, wanted: list[Processed], template: Template | None) -> Template | None:
-        """Take the wanted scans as far as each can go, and judge them.
+        """Take the wanted scans as far as their warps, and judge them.
 
         There is no template if no anatomy is usable.
         """
@@ -49,6 +50,11 @@ class ImageHalf:
             quality.judge(item)
         return template
 
+    def sample(self, wanted: list[Processed], template: Template) -> None:
+        """Read each scan's voxels, at the common resolution if it has been given its site."""
+        warped = [item for item in wanted if "warp" in item.folders]
+        self._advance("Voxels", "voxels", warped, partial(self._sample, template.whole()))
+
     def _into_template(self, wanted: list[Processed], task: Task) -> Template:
         self.template_folder = self.runner.one("Template", task)
         template = Template.from_arrays(read_arrays(self.template_folder / "template.npz"))
@@ -56,7 +62,6 @@ class ImageHalf:
         measured = [item for item in wanted if item.measures.means]
         _refuse_copies(measured)
         self._advance("Warps", "warp", measured, partial(self._warp, template))
-        self._advance("Voxels", "voxels", measured, partial(self._sample, template))
         return template
 
     def _advance(
@@ -133,14 +138,19 @@ class ImageHalf:
         scan, study = item.scan, self.study
         pet = scan.image, scan.timing, study.tracers[scan.tracer]
         anatomy = item.folders["anatomy"], study.targets(scan), study.reference(scan)
-        return Task(scan_steps.parametric, *pet, *anatomy, scan.t1, scan.route.has_mri, scan.aligned)
+        return Task(
+            scan_steps.parametric, *pet, *anatomy, scan.t1, scan.route.has_mri, scan.aligned, self.for_pages
+        )
 
     def _warp(self, template: Template, item: Processed) -> Task:
         return Task(anatomy_steps.warp, item.folders["anatomy"], self.study.targets(item.scan), template)
 
     def _sample(self, template: Template, item: Processed) -> Task:
         floor = self.study.tracers[item.scan.tracer].measure.floor or 0.0
-        return Task(scan_steps.sample, item.folders["scan"], item.folders["warp"], template, floor)
+        further_mm = item.site.further_mm if item.site else 0.0
+        return Task(
+            scan_steps.sample, item.folders["scan"], item.folders["warp"], template, floor, further_mm
+        )
 
     def _new_template(self) -> Task | None:
         """From ten controls or, if there are too few, from anyone."""

@@ -4,30 +4,33 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from petpatterns.core.analysis import Analysis
 from petpatterns.core.errors import InputError, Problems
-from petpatterns.core.matrix import Cohort
 from petpatterns.io.images import SUFFIXES
 from petpatterns.io.stored import tsv_text
-from petpatterns.methods import fittings
-from petpatterns.methods.subgroups import label
-from petpatterns.pipeline.cohort import gather, region_table
+from petpatterns.io.tables import read_table
+from petpatterns.norms.harmonise import put_on_scale
+from petpatterns.pipeline.cohort import gather, region_table, scans_of, with_harmonised_means
 from petpatterns.pipeline.derivatives import Layout
 from petpatterns.pipeline.images import ImageHalf
 from petpatterns.pipeline.ownership import claim_for_batch
-from petpatterns.pipeline.publication import regional_measures
+from petpatterns.pipeline.pages import pages
+from petpatterns.pipeline.processed import Processed
 from petpatterns.pipeline.run import refuse_if_none_can_start, tell_of
 from petpatterns.pipeline.runner import running, say
+from petpatterns.pipeline.scoring import PREDICTION_COLUMNS, Z_COLUMNS, Scored, scored, z_scores
+from petpatterns.pipeline.sites import assign_known_sites, refuse_calibration
 from petpatterns.results.folder import ResultsFolder
 from petpatterns.results.model import Model, read_model
+from petpatterns.study.clinical import KEYS
+from petpatterns.study.columns import CLINICAL_COLUMNS, spellings
 from petpatterns.study.reading import read_new_scans
 from petpatterns.study.settings import Settings, read_settings
 from petpatterns.study.study import Study
 
-_COLUMNS = ["subject", "session", "analysis", "value", "low", "high", "unusual"]
+_FEW_SCANS = 3
+_ABOUT_THE_PERSON = {"age", "sex", "group", "worse_body_side"}
 _ABOUT_THE_INPUT = {
     "scans",
     "bids",
@@ -49,9 +52,10 @@ def predict(
     clinical: str | PathLike[str] | None = None,
     out: str | PathLike[str] = "predictions",
     *,
+    calibrate: bool = False,
     jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Score new scans with a study's model.
+    """Score new scans with a study's model, and write a page for each.
 
     Parameters
     ----------
@@ -60,9 +64,11 @@ def predict(
     scans : path
         A scans table, a BIDS folder or a study file.
     clinical : path, optional
-        The new subjects' sides and covariates.
+        The new subjects' ages, sides and covariates. By default, those in the scans table.
     out : path
         The folder for the predictions.
+    calibrate : bool
+        Set each new scanner's scale from the controls among the new scans. It takes five.
     jobs : int, optional
         Worker processes.
 
@@ -74,17 +80,22 @@ def predict(
     Examples
     --------
     >>> list(predict("results/model.npz", "new.csv", "clinical.csv", jobs=1))
-    ['subject', 'session', 'analysis', 'value', 'low', 'high', 'unusual']
+    ['subject', 'session', 'analysis', 'value', 'low', 'high', 'unusual', 'uncalibrated']
     """
     stored = read_model(Path(model))
     study = _new_study(stored, Path(scans).absolute(), Path(clinical).absolute() if clinical else None)
     refuse_if_none_can_start(study)
+    if calibrate:
+        refuse_calibration(study, stored.references)
     folder = ResultsFolder(Path(out).absolute(), ("predictions.tsv", "regions.tsv", "z_scores.tsv", "qc.tsv"))
     claim_for_batch(folder, study, Path(model) / "model.npz" if Path(model).is_dir() else Path(model))
-    with running(folder, jobs) as runner:
-        images = ImageHalf(study, runner, stored.atlas)
-        images.process(images.everyone, stored.template)
-    items = images.everyone
+    # Workers take longer to start than one scan takes to process.
+    with running(folder, jobs or (1 if len(study.scans) <= _FEW_SCANS else None)) as runner:
+        images = ImageHalf(study, runner, stored.atlas, for_pages=True)
+        items = images.everyone
+        images.process(items, stored.template)
+        assign_known_sites(study, items, stored.references, calibrate)
+        images.sample(items, stored.template)
     cohort, swapped = gather(study, items)
     whole = stored.template.whole().masks
     cohort = cohort.within({name: mask[whole[name]] for name, mask in stored.template.masks.items()})
@@ -92,32 +103,60 @@ def predict(
     if swapped:
         raise InputError(swapped)
 
-    problems, rows = Problems(), []
-    for analysis in stored.analyses:
-        if all(block["tracer"] in cohort.voxels for block in analysis.summary["blocks"]):
-            with problems:
-                rows.append(_scored(analysis, cohort))
-    if not rows and not problems:
-        tracers = sorted({" with ".join(analysis.summary["measures"]) for analysis in stored.analyses})
-        problems.append(
-            f"No scan can be scored: the model's analyses need a usable scan of {' or '.join(tracers)}."
-        )
+    by_tracer = {tracer: scans_of(study, items, tracer) for tracer in cohort.scanned}
+    for tracer, own in by_tracer.items():
+        floor = study.tracers[tracer].measure.floor
+        put_on_scale(cohort, tracer, [item.site for item in own], floor, stored.references[tracer])
+    usable = [one for one in stored.analyses if set(one.summary["measures"]) <= set(by_tracer)]
+    results = [scored(analysis, cohort, by_tracer) for analysis in usable]
+    problems = _problems(stored, results, by_tracer)
+    predictions = _sorted([one.table for one in results], PREDICTION_COLUMNS, 2)
+    z = [
+        part
+        for name, own in by_tracer.items()
+        for part in z_scores(cohort, name, own, stored.references[name])
+    ]
     regions, layout = region_table(study, items, cohort), Layout(study)
-    predictions = (
-        pd.concat(rows)[_COLUMNS].sort_values(_COLUMNS[:2], kind="stable", ignore_index=True)
-        if rows
-        else None
+    if any(item.site and (item.site.calibrated or item.site.gains) for item in items):
+        regions = with_harmonised_means(regions, cohort, study, items)
+    tables = {"regions.tsv": regions, "z_scores.tsv": _sorted(z, Z_COLUMNS, 4)}
+    tables |= {"predictions.tsv": predictions} if len(predictions) or not problems else {}
+    folder.publish(
+        layout.files(items)
+        | {"qc.tsv": layout.qc_text(items)}
+        | {name: tsv_text(table) for name, table in tables.items()}
     )
-    files = {
-        "qc.tsv": layout.qc_text(items),
-        "regions.tsv": tsv_text(regions),
-        "z_scores.tsv": tsv_text(_z_scores(regions, stored)),
-    }
-    folder.publish(layout.files(items) | files | ({"predictions.tsv": tsv_text(predictions)} if rows else {}))
+    folder.publish(pages(stored, study, items, cohort, results, layout))
     folder.remove_the_rest()
     runner.cache.tidy(items)
     problems.refuse()
     return predictions
+
+
+def _sorted(tables: list[pd.DataFrame], columns: list[str], n_keys: int) -> pd.DataFrame:
+    joined = pd.concat([table for table in tables if len(table)] or [pd.DataFrame(columns=columns)])
+    return joined.sort_values(columns[:n_keys], kind="stable", ignore_index=True)
+
+
+def _problems(model: Model, results: list[Scored], scans: dict[str, list[Processed]]) -> Problems:
+    """What makes the run fail. What concerns only some scans is said."""
+    problems = Problems()
+    for one in results:
+        with problems:
+            one.refuse_if_empty()
+            for row in one.matrix.left_out:
+                say(
+                    f"No prediction from '{one.model.name}' for {row.subject} {row.session}".rstrip()
+                    + f": {row.reason}."
+                )
+    if not results and not any(model.references[tracer].norms for tracer in scans):
+        tracers = sorted(
+            {" with ".join(one.summary["measures"]) for one in model.analyses} or model.references
+        )
+        problems.append(f"No scan can be scored: the model needs a usable scan of {' or '.join(tracers)}.")
+    for item in (item for own in scans.values() for item in own if item.uncalibrated):
+        say(f"Uncalibrated: {item.scan.name}, since {item.uncalibrated}.")
+    return problems
 
 
 def _new_study(model: Model, source: Path, clinical: Path | None) -> Study:
@@ -138,6 +177,7 @@ def _new_study(model: Model, source: Path, clinical: Path | None) -> Study:
         inputs = {"bids": str(source), "freesurfer": str(freesurfer) if freesurfer.is_dir() else None}
     else:
         inputs = {"scans": str(source)}
+        clinical = clinical or (source if _describes_people(source, model) else None)
     settings = Settings.model_validate(
         model.settings | inputs | ({"clinical": str(clinical)} if clinical else {})
     )
@@ -146,40 +186,7 @@ def _new_study(model: Model, source: Path, clinical: Path | None) -> Study:
     return replace(study, regions=replace(study.regions, targets=list(model.template.masks)))
 
 
-def _scored(analysis: Analysis, cohort: Cohort) -> pd.DataFrame:
-    fitting = fittings()[analysis.summary["kind"]]
-    assert fitting.model and fitting.score
-    model = fitting.model.from_stored(analysis)
-    tracers, regions, sides = map(model.parts, ("tracer", "region", "side"))
-    matrix = (cohort.blinded() if model.blind else cohort).matrix(
-        tracers, regions, sides, cohort.has_scan(tracers)
-    )
-    matrix = matrix.keeping(np.isfinite(matrix.values).all(axis=1), "voxels outside the field of view")
-    matrix = replace(matrix, rows=matrix.rows.assign(**model.assumed))
-    for name, levels in model.covariates.items():
-        values = matrix.rows.reindex(columns=[name])[name]
-        matrix = matrix.keeping(values.notna(), f"no value of the covariate '{name}'")
-        if levels and len(matrix.rows):
-            known = (
-                matrix.rows[name]
-                .map(lambda value: label(value).casefold())
-                .map({level.casefold(): level for level in levels})
-            )
-            reason = f"a {name} other than {' or '.join(levels)}"
-            matrix = replace(matrix, rows=matrix.rows.assign(**{name: known})).keeping(known.notna(), reason)
-    if not len(matrix.rows):
-        reasons = " or ".join(dict.fromkeys(row.reason for row in matrix.left_out))
-        fix = "Give what is missing in a table, with --clinical; a side is the column worse_body_side"
-        raise InputError(f"Some of the model's analyses are refused, since every scan has {reasons}. {fix}.")
-    for row in matrix.left_out:
-        say(
-            f"No prediction from '{model.name}' for {row.subject} {row.session}".rstrip() + f": {row.reason}."
-        )
-    return fitting.score(model, matrix).assign(**matrix.identities(), analysis=model.name)
-
-
-def _z_scores(regions: pd.DataFrame, model: Model) -> pd.DataFrame:
-    keys = ["tracer", "region", "quantity"]
-    controls = pd.DataFrame(model.controls, columns=[*keys, "n", "mean", "sd"]).set_index(keys).astype(float)
-    table = regional_measures(regions).join(controls.add_prefix("control_"), on=keys)
-    return table.assign(z=(table["value"] - table["control_mean"]) / table["control_sd"])
+def _describes_people(scans: Path, model: Model) -> bool:
+    """Whether a scans table can be its own clinical table, as is handy for one scan."""
+    rows = read_table(scans, spellings(CLINICAL_COLUMNS, model.settings["columns"])).cells
+    return bool(_ABOUT_THE_PERSON & set(rows)) and not rows.filter(KEYS).duplicated().any()

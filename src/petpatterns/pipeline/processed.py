@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from petpatterns.imaging.checks import Measures
+from petpatterns.norms.site import Site
 from petpatterns.study.scans import Scan
 
 
@@ -15,10 +16,17 @@ class Processed:
     measures: Measures = field(default_factory=Measures)
     faults: list[str] = field(default_factory=list)  # quality control's reasons to leave it out
     warnings: list[str] = field(default_factory=list)
+    site: Site | None = None  # None if a model does not know it
+    uncalibrated: str = ""  # why it is not on a model's scale
+
+    @property
+    def sound(self) -> bool:
+        """Whether it will be usable once it is sampled."""
+        return "warp" in self.folders and not self.failure and (self.scan.kept or not self.faults)
 
     @property
     def usable(self) -> bool:
-        return "voxels" in self.folders and (self.scan.kept or not self.faults)
+        return "voxels" in self.folders and self.sound
 
     @property
     def status(self) -> str:

@@ -15,16 +15,23 @@ from petpatterns.io.stored import array_bytes, json_text, tsv_text
 from petpatterns.pipeline import anatomy_steps, scan_steps
 from petpatterns.pipeline.analysis_steps import Statistics, run_analyses
 from petpatterns.pipeline.cache import Task, step_files
-from petpatterns.pipeline.cohort import commonly_covered, gather, region_table, side_biases
+from petpatterns.pipeline.cohort import (
+    commonly_covered,
+    gather,
+    region_table,
+    side_biases,
+    with_harmonised_means,
+)
 from petpatterns.pipeline.derivatives import Files, Layout, description
 from petpatterns.pipeline.images import ImageHalf
 from petpatterns.pipeline.ownership import claim_for_study
 from petpatterns.pipeline.processed import Processed
-from petpatterns.pipeline.publication import build_model, provenance
+from petpatterns.pipeline.publication import portable_settings, provenance
 from petpatterns.pipeline.report_steps import write_report
 from petpatterns.pipeline.runner import Runner, running, say
+from petpatterns.pipeline.sites import assign_sites, harmonised, site_notes, site_table
 from petpatterns.results.folder import ResultsFolder
-from petpatterns.results.model import read_template
+from petpatterns.results.model import Model, read_template
 from petpatterns.results.stored import Results, cohort_arrays, load
 from petpatterns.study.identity import chosen_ids
 from petpatterns.study.notes import notes
@@ -125,7 +132,8 @@ def _subjects(study: Study, participants: Sequence[str]) -> set[str]:
 
 
 def _run_participants(images: ImageHalf, items: list[Processed], template: Template | None) -> None:
-    images.process(items, template)
+    if template := images.process(items, template):
+        images.sample(items, template)
     images.runner.folder.publish(description() | Layout(images.study).files(items))
     tell_of(items)
 
@@ -133,18 +141,25 @@ def _run_participants(images: ImageHalf, items: list[Processed], template: Templ
 def _run_all(images: ImageHalf, given: Template | None) -> Results:
     study, runner, items = images.study, images.runner, images.everyone
     template = images.process(items, given)
+    if template:
+        assign_sites(study, items)
+        images.sample(items, template)
     cohort, swapped = gather(study, items)
+    dropped: list[str] = []
+    if template and cohort.voxels:
+        cohort, template, dropped = commonly_covered(cohort, template)
+    references = harmonised(study, items, cohort)
     regions, layout = region_table(study, items, cohort), Layout(study)
+    if any(site.gains for reference in references.values() for site in reference.sites):
+        regions = with_harmonised_means(regions, cohort, study, items)
     files = (
         description()
         | layout.files(items)
         | {"qc.tsv": layout.qc_text(items), "regions.tsv": tsv_text(regions)}
     )
     index: dict[str, Any] = provenance(study) | {"scanned_tracers": list(cohort.voxels), "example": None}
-    dropped: list[str] = []
-    if template and cohort.voxels:
-        cohort, template, dropped = commonly_covered(cohort, template)
-    for note in [*dropped, *side_biases(study, items)]:
+    index["sites"] = site_table(references)
+    for note in [*dropped, *side_biases(study, items), *site_notes(items, references)]:
         say(note)
         index["notes"].append(note)
 
@@ -156,9 +171,11 @@ def _run_all(images: ImageHalf, given: Template | None) -> Results:
     if template and not stopped:
         tell_of(items)
         statistics = run_analyses(study, cohort, template, runner)
-        if statistics.models:
+        if statistics.models or any(reference.norms for reference in references.values()):
             atlas = anatomy_steps.atlas_arrays(images.atlas) if images.atlas else {}
-            files["model.npz"] = build_model(study, template, statistics.models, regions, atlas).to_bytes()
+            files["model.npz"] = Model(
+                template, portable_settings(study), statistics.models, references, atlas
+            ).to_bytes()
         index["example"], example = _example(images, layout)
         files |= _folder_files("example", example)
     index |= {

@@ -1,5 +1,6 @@
 """The cached steps that read a scan: its parametric image, and that image's voxels in the template."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +24,8 @@ from petpatterns.imaging.head_model import HeadModel
 from petpatterns.imaging.parametric import Bend, parametric_image
 from petpatterns.imaging.quality import noise
 from petpatterns.imaging.registration import with_outline
+from petpatterns.imaging.resolution import StriatalFit, fit_striatum
+from petpatterns.imaging.slices import axial_slices
 from petpatterns.io.dicom import convert, read_series
 from petpatterns.io.images import ImageFile, read_written, write_image
 from petpatterns.io.stored import read_arrays, write_arrays, write_json
@@ -62,6 +65,7 @@ def _parametric(
     t1: ImageFile | None,
     has_mri: bool,
     aligned: bool,
+    for_page: bool,
 ) -> None:
     model, frames = (
         head_model(anatomy_folder, targets["putamen"], targets["caudate"]),
@@ -93,6 +97,10 @@ def _parametric(
     def seen(points: Array) -> Array:
         return in_view.at(bend(points), order=0)
 
+    def scan_at(points: Array) -> Array:
+        bent = bend(points)
+        return np.where(in_view.at(bent, order=0), mean.at(bent), np.nan)
+
     reference_points = anatomy.points(reference.both if reference else ())
     covered = seen(reference_points)
     target_points = np.vstack([side for sides in regions.values() for side in sides])
@@ -118,27 +126,35 @@ def _parametric(
             found = parametric_image(in_place, timing, tracer, *points, *grids, alignment.bend)
         image = _blank_outside(found.image, in_view, bend, tracer.smoothing_mm)
         write_image(folder / "parametric.nii.gz", image)
-        write_image(folder / "floor.nii.gz", _floor(model, mean, in_view, bend, tracer, reference))
+        striatum = fit_striatum(model, scan_at)
+        write_image(folder / "floor.nii.gz", _floor(model, striatum, scan_at, tracer, reference))
+        if for_page:
+            write_arrays(folder / "slices.npz", axial_slices(model, scan_at, reference))
         halves = {
             name: sides for name, sides in putamen_halves(regions["putamen"]).items() if name not in regions
         }
         means = {name: [_mean(image, side) for side in sides] for name, sides in (regions | halves).items()}
-        measures = replace(measures, means=means, k2_prime=found.k2_prime, fits_at_bound=found.fits_at_bound)
+        measures = replace(
+            measures,
+            means=means,
+            resolution_mm=striatum.fwhm_mm,
+            k2_prime=found.k2_prime,
+            fits_at_bound=found.fits_at_bound,
+        )
     write_measures(folder, measures)
 
 
 def _floor(
-    model: HeadModel, mean: Image, in_view: Image, bend: Bend, tracer: Tracer, reference: Region | None
+    model: HeadModel,
+    striatum: StriatalFit,
+    scan_at: Callable[[Array], Array],
+    tracer: Tracer,
+    reference: Region | None,
 ) -> Image:
     """In the measure's units, less its nominal floor. That holds as it is once blur has been corrected."""
     if not reference or tracer.measure.given or tracer.partial_volume_fwhm_mm:
         return Image(np.zeros((1, 1, 1), np.float32), np.eye(4))
-
-    def scan_at(points: Array) -> Array:
-        bent = bend(points)
-        return np.where(in_view.at(bent, order=0), mean.at(bent), np.nan)
-
-    ratio = floor_image(model, scan_at, reference.both, tracer.smoothing_mm)
+    ratio = floor_image(model, striatum, scan_at, reference.both, tracer.smoothing_mm)
     return ratio.with_data(ratio.data - 1)
 
 
@@ -168,13 +184,18 @@ def _region_points(anatomy: Anatomy, targets: dict[str, Region]) -> dict[str, li
     return regions
 
 
-def sample(folder: Path, scan_folder: Path, warp_folder: Path, template: Template, nominal: float) -> None:
-    image, points = read_written(scan_folder / "parametric.nii.gz"), read_arrays(warp_folder / "points.npz")
+def sample(
+    folder: Path, scan_folder: Path, warp_folder: Path, template: Template, nominal: float, further_mm: float
+) -> None:
+    points = read_arrays(warp_folder / "points.npz")
+    image, excess = (
+        read_written(scan_folder / f"{name}.nii.gz").smoothed_where_known(further_mm)
+        for name in ("parametric", "floor")
+    )
     voxels = {
         key: np.array([image.at(side, outside=np.nan) for side in sides]) for key, sides in points.items()
     }
     write_arrays(folder / "voxels.npz", voxels)
-    excess = read_written(scan_folder / "floor.nii.gz")
     write_arrays(
         folder / "floors.npz",
         {key: nominal + np.array([*map(excess.at, sides)]) for key, sides in points.items()},

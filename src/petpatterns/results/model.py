@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,15 @@ import pandas as pd
 
 from petpatterns.core.analysis import Analysis
 from petpatterns.core.errors import InputError
-from petpatterns.core.image import Array
+from petpatterns.core.image import HEMISPHERES, Array
 from petpatterns.core.matrix import VoxelMatrix
 from petpatterns.core.template import Template
-from petpatterns.io.stored import json_text, read_arrays
+from petpatterns.io.stored import read_arrays
 from petpatterns.methods import fittings
+from petpatterns.norms.controls import Controls
+from petpatterns.norms.norm import Norm
+from petpatterns.norms.reference import Reference
+from petpatterns.norms.site import Site
 from petpatterns.results.formats import FORMAT_VERSION, check_version
 from petpatterns.study.settings import Settings
 
@@ -27,19 +32,23 @@ class Model:
     template: Template
     settings: dict[str, Any]  # as in a study file, without paths or subjects
     analyses: list[Analysis]  # each with its `summary` and `fitted`
-    controls: list[dict[str, Any]]  # tracer, region, measure (left, right or asymmetry), n, mean and sd
+    references: dict[str, Reference]  # by tracer
     atlas: dict[str, Array]  # empty unless the study used one
+    version: int = FORMAT_VERSION
 
     def to_bytes(self) -> bytes:
+        arrays: dict[str, Any] = self.template.arrays() | {"format_version": FORMAT_VERSION}
+
+        def set_aside(array: Array) -> dict[str, str]:
+            arrays[key := f"reference/{len(arrays)}"] = array
+            return {"array": key}
+
         contents = {
             "settings": self.settings,
             "analyses": [a.summary for a in self.analyses],
-            "controls": self.controls,
+            "references": {tracer: own.model_dump() for tracer, own in self.references.items()},
         }
-        arrays: dict[str, Any] = self.template.arrays() | {
-            "contents": json_text(contents),
-            "format_version": FORMAT_VERSION,
-        }
+        arrays["contents"] = json.dumps(contents, allow_nan=False, default=set_aside)
         arrays |= {f"atlas/{name}": array for name, array in self.atlas.items()}
         for number, analysis in enumerate(self.analyses):
             arrays |= {f"analysis{number}/{name}": array for name, array in analysis.fitted.items()}
@@ -55,10 +64,22 @@ def read_model(path: Path) -> Model:
         return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
     with _undamaged(path):
-        contents = json.loads(str(arrays["contents"]))
+        contents = json.loads(
+            str(arrays["contents"]),
+            object_hook=lambda own: arrays[own["array"]] if set(own) == {"array"} else own,
+        )
         analyses = [Analysis(own, fitted=part(f"analysis{k}/")) for k, own in enumerate(contents["analyses"])]
+        version = int(arrays["format_version"])
+        references = (
+            {tracer: Reference.model_validate(own) for tracer, own in contents["references"].items()}
+            if version >= 3
+            else _earlier_references(contents)
+        )
+        references = (
+            dict.fromkeys(contents["settings"]["tracers"], Reference(sites=[Site(name="")])) | references
+        )
         model = Model(
-            Template.from_arrays(arrays), contents["settings"], analyses, contents["controls"], part("atlas/")
+            Template.from_arrays(arrays), contents["settings"], analyses, references, part("atlas/"), version
         )
         if not all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f"):
             raise ValueError("it holds NaN")
@@ -68,6 +89,26 @@ def read_model(path: Path) -> Model:
         for analysis in analyses:
             _try_out(analysis, model.template)
     return model
+
+
+def _earlier_references(contents: dict[str, Any]) -> dict[str, Reference]:
+    """Before format 3 there were only the controls' plain means and SDs, and sites only as covariates."""
+    names = {name for own in contents["analyses"] for name in own["covariates"].get("site") or ()}
+    sites, references = [Site(name=name) for name in sorted(names) or [""]], {}
+    for tracer in contents["settings"]["tracers"]:
+        rows = {
+            (row["region"], row["quantity"]): row for row in contents["controls"] if row["tracer"] == tracer
+        }
+        norms = {}
+        for (region, _), (kind, sides) in product(
+            rows, (("mean", HEMISPHERES), ("asymmetry", ["asymmetry"]))
+        ):
+            if all((region, side) in rows for side in sides):
+                mean, sd = (np.array([[rows[region, side][key]] for side in sides]) for key in ("mean", "sd"))
+                norms[f"{kind}/{region}"] = Norm(coefficients=np.array([mean, 0 * mean, 0 * mean]), sd=sd)
+        controls = Controls(n=max(row["n"] for row in rows.values())) if rows else None
+        references[tracer] = Reference(sites=sites, controls=controls, norms=norms)
+    return references
 
 
 def _try_out(analysis: Analysis, template: Template) -> None:

@@ -69,7 +69,13 @@ class Results:
             for kind in ("voxels", "floors")
         )
         scanned = {tracer: arrays[f"visits_{t}"] for t, tracer in enumerate(tracers)}
-        return Cohort(read_tsv(self.folder / "cohort/visits.tsv"), scanned, voxels, floors=floors)
+        means = {
+            tracer: dict(zip(arrays["mean_names"].tolist(), arrays[f"means_{t}"], strict=True))
+            for t, tracer in enumerate(tracers)
+            if "mean_names" in arrays  # nor any means
+        }
+        visits = read_tsv(self.folder / "cohort/visits.tsv")
+        return Cohort(visits, scanned, voxels, floors=floors, means=means)
 
     def matrix(
         self,
@@ -91,7 +97,8 @@ class Results:
         -------
         VoxelMatrix
             `values` is scans × voxels, and `rows` is a data frame. `floor` is what each value would be
-            with no specific binding.
+            with no specific binding, and `subregions` is the baseline that `compare_models` takes.
+            In a study of several sites, all are harmonised.
 
         Examples
         --------
@@ -128,6 +135,8 @@ def cohort_arrays(cohort: Cohort) -> dict[str, Array]:
     for kind, tracers in (("voxels", cohort.voxels), ("floors", cohort.floors)):
         for t, regions in enumerate(tracers.values()):
             arrays |= {f"{kind}_{t}_{r}": voxels for r, voxels in enumerate(regions.values())}
+    for t, means in enumerate(cohort.means.values()):
+        arrays |= {"mean_names": np.array(list(means)), f"means_{t}": np.array(list(means.values()))}
     return arrays
 
 

@@ -1,13 +1,21 @@
 """The planted truth: who is in the cohort, and how each tracer binds in them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from petpatterns.core.image import HEMISPHERES, Array, Image
 from petpatterns.core.regions import SCHEMES
 from petpatterns.simulation.head import by_tissue
-from petpatterns.simulation.voxels import LIFELIKE_RATES, ONSET_SD, PACE_SD, REFERENCE_SD
+from petpatterns.simulation.voxels import (
+    AGEING,
+    LIFELIKE_RATES,
+    ONSET_SD,
+    PACE_SD,
+    REFERENCE_SD,
+    SEX_DIFFERENCE,
+)
 
 # Each mode's rate per year, and its mean specific binding at onset. As ratios, near the curves of Fu et al.
 SLOW, FAST = LIFELIKE_RATES
@@ -74,6 +82,12 @@ def draw_cohort(
         )
         for one in people
     ]
+
+
+def aged(person: Person, row: dict[str, Any]) -> Person:
+    """Binding falls with the age at the first scan, and is higher in women. Later ageing is in the rates."""
+    log_gain = AGEING * (row["age"] - 60) + SEX_DIFFERENCE * ((row["sex"] == "F") - 0.5)
+    return replace(person, gain=person.gain * np.exp(log_gain))
 
 
 def clinical_row(person: Person, rng: np.random.Generator) -> dict[str, object]:

@@ -22,6 +22,7 @@ from petpatterns.simulation.camera import Camera, acquire_spect
 from petpatterns.simulation.disease import (
     MODES,
     Person,
+    aged,
     clinical_row,
     draw_cohort,
     paint,
@@ -47,6 +48,7 @@ class Simulation:
     scanner: Scanner | Camera = Scanner()  # noqa: RUF009
     anatomy: Path | None = None  # real heads, used in turn; by default, procedural heads
     followed: bool = False  # early patients, scanned again after 1, 2 and 4 years
+    recovery: float = 1.0  # the share of specific binding that the scanner shows
 
 
 def simulate(folder: Path, simulation: Simulation, each: Callable[..., Iterable[Any]] = map) -> Path:
@@ -74,6 +76,8 @@ def _write_study(
 ) -> None:
     rng = np.random.default_rng(simulation.seed)
     people = draw_cohort(rng, simulation.n_patients, simulation.n_controls, simulation.followed)
+    rows = [clinical_row(person, rng) for person in people]
+    people = list(map(aged, people, rows))
     heads = [real[index % len(real)] if real else None for index in range(len(people))]
     scans = [scan for own in each(partial(_write_person, folder, simulation), people, heads) for scan in own]
 
@@ -83,7 +87,7 @@ def _write_study(
     table.filter(["subject", "session", "tracer", "image", *anatomy]).to_csv(
         folder / "scans.csv", index=False
     )
-    clinical = pd.DataFrame([clinical_row(person, rng) for person in people])
+    clinical = pd.DataFrame(rows)
     if simulation.followed:
         visits = table[["subject", "session", "years_since_first"]].drop_duplicates()
         clinical = visits.merge(clinical, on="subject")
@@ -119,6 +123,7 @@ def _write_person(
         visit = {"session": f"y{years:g}", "years_since_first": years} if simulation.followed else {}
         name = f"{prefix}_ses-{visit['session']}" if visit else prefix
         background, binding = paint(head.labels, person.later(years), tracer, rng)
+        binding = binding.with_data(binding.data * simulation.recovery)
         if isinstance(simulation.scanner, Camera):
             scan = acquire_spect(background, binding, simulation.scanner, rng)
         else:

@@ -21,6 +21,7 @@ LIFELIKE_RATES, LIFELIKE_MEANS = (-0.08, -0.65), (1.2, 1.25)  # of specific bind
 ONSET_SD = 0.75  # years
 PACE_SD = 0.25  # on the log scale
 REFERENCE_SD = 0.03
+AGEING, SEX_DIFFERENCE = -0.006, 0.08  # of log specific binding: a year, and women less men
 FOLLOW_UP, MISSED = (0.0, 1.0, 2.0, 4.0), 0.15
 
 
@@ -131,6 +132,26 @@ def lifelike_cohort(
     return LifelikeCohort(
         voxels, years, subjects, gradients, images, first[subjects] + since, places, paces, arms
     )
+
+
+def healthy_binding(rng: Generator, ages: Array, female: Array, shape: tuple[int, int, int] = SHAPE) -> Array:
+    """People × sides × voxels. It falls ever faster with age, so no straight line fits it."""
+    years = ages - 60
+    level = 3.0 * np.exp(AGEING * years - 4e-5 * years**2 + SEX_DIFFERENCE * (female - 0.5))
+    level *= rng.lognormal(0, GAIN_SD, len(ages))
+    own = 1 + GRADIENT_SD * rng.normal(size=(len(ages), 2, 3)) @ positions(shape)
+    return (
+        level[:, None, None]
+        * (1 + 0.1 * positions(shape)[1])
+        * own
+        * rng.lognormal(0, 0.02, (len(ages), 2, 1))
+    )
+
+
+def as_scanned(rng: Generator, binding: Array, shape: tuple[int, int, int] = SHAPE) -> Array:
+    """Ratios, with the reference's error and the voxels' noise."""
+    noise = _noise(2 * len(binding), shape, rng).reshape(binding.shape)
+    return (1 + binding) * rng.lognormal(0, REFERENCE_SD, (len(binding), 1, 1)) + noise
 
 
 def _mode_images(means: tuple[float, float], shape: tuple[int, int, int]) -> Array:

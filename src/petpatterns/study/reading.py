@@ -23,7 +23,7 @@ from petpatterns.study.study import Study
 from petpatterns.study.tracers import PRESETS, tracer_key
 from petpatterns.study.visits import PAIRED, match_visits
 
-_READ_BY_DEFAULT = ["age", "agonist_dose", "lms_better", "lms_worse"]
+_READ_BY_DEFAULT = ["agonist_dose", "lms_better", "lms_worse"]
 _DESCRIPTIVE = re.compile(  # the numbers in the table of the cohort
     r"lms_(left|right|better|worse)|age|agonist_dose|ledd?|(mds_)?updrs_?(part_?)?(iii|3)?(_total)?(_off)?"
     r"|np3tot|n?h&?y|hoehn_?(and|&)?_?yahr|moca|mcatot|mmse"
@@ -87,7 +87,17 @@ def _assembled(
     if settings.bids and not tables:
         tables = bids.clinical_tables(located(path.parent, settings.bids))
     used = _matcher(
-        ["duration", "group", "worse_body_side", "onset_date", "scan_date", *updrs.ITEMS, *columns]
+        [
+            "duration",
+            "group",
+            "age",
+            "site",
+            "worse_body_side",
+            "onset_date",
+            "scan_date",
+            *updrs.ITEMS,
+            *columns,
+        ]
     )
     visits, visit_of = pd.DataFrame(), list[int]()
     with problems:
@@ -104,7 +114,9 @@ def _assembled(
 def _without_unused_columns(study: Study) -> pd.DataFrame:
     """Only what the analyses and the cohort's description read may reach the results: no names or dates."""
     columns = [name for analysis in study.analyses for name in analysis.columns()]
-    used = _matcher(["subject", "session", "group", "duration", "worse_body_side", CLOCK, PAIRED, *columns])
+    used = _matcher(
+        ["subject", "session", "group", "site", "duration", "worse_body_side", CLOCK, PAIRED, *columns]
+    )
 
     def describes(column: str) -> bool:
         if column in ("sex", "gender"):

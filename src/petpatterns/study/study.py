@@ -35,6 +35,11 @@ class Study:
         """Each scan's group."""
         return self.visits["group"].iloc[self.visit_of].tolist()
 
+    def sites(self) -> list[str]:
+        """Each scan's site, which is empty if none is named."""
+        sites = self.visits.reindex(columns=["site"])["site"].astype(object).fillna("")
+        return sites.iloc[self.visit_of].tolist()
+
     def taking_part(self) -> Array:
         """Which visits have a scan that is not excluded."""
         positions = [

@@ -6,5 +6,6 @@ from petpatterns.methods.course.lag import summarise
 from petpatterns.methods.course.result import DMDModel, DMDResult
 from petpatterns.methods.course.section import section
 from petpatterns.methods.course.settings import DMDSettings, defaults
+from petpatterns.methods.course.statement import tell
 
-METHOD = Method(section, Fitting(DMDSettings, DMDResult, fit, defaults, DMDModel, score), summarise)
+METHOD = Method(section, Fitting(DMDSettings, DMDResult, fit, defaults, DMDModel, score, tell), summarise)

@@ -94,8 +94,18 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
     }
     tables |= block_tables(course, shown, draws, matrix, np.linspace(first, years.max(), CURVE_POINTS), paper)
     optional: dict[str, Any] = {}
+    if fitted:
+        curve = np.linspace(np.floor(first), np.ceil(years.max()), CURVE_POINTS // 2 + 1)
+        optional = {
+            "curve_years": curve,
+            "curve_means": course.at(curve).mean(axis=1),
+            "place_errors": {
+                "course": np.sqrt(np.mean((scans["place"] - years) ** 2)),
+                "constant": years.std(),
+            },
+        }
     if not paper:
-        optional = _of_patients(dmd, matrix, years, floored, arms)
+        optional |= _of_patients(dmd, matrix, years, floored, arms)
         tables["people"] = people_table(dmd, matrix, floor, seed) if identified.any() else None
     if len(draws.rates):
         tables["slow_mode_draws"] = pd.DataFrame(

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from petpatterns.core.record import Record
 from petpatterns.methods.course.settings import DMDSettings
-from petpatterns.methods.result import Description, Interval, Number, Record, Result
+from petpatterns.methods.result import Description, Interval, Number, Result
 
 
 class DMDTables(Record):
@@ -38,6 +39,9 @@ class DMDModel(Description):
     amplitudes: list[Number]
     amplitude_year: float
     floored: list[str] = []  # the tracers whose course is that of binding above a floor
+    curve_years: list[float] = []
+    curve_means: list[float] = []  # the typical patient's, over all the voxels
+    place_errors: dict[str, float] = {}  # root mean squares in the cohort, of the course and of a constant
 
 
 class DMDResult(DMDModel, Result):

@@ -6,7 +6,10 @@ from petpatterns.methods.pc_lasso.holm import summarise
 from petpatterns.methods.pc_lasso.result import PCLassoModel, PCLassoResult
 from petpatterns.methods.pc_lasso.section import section
 from petpatterns.methods.pc_lasso.settings import PCLassoSettings, defaults, plan
+from petpatterns.methods.pc_lasso.statement import tell
 
 METHOD = Method(
-    section, Fitting(PCLassoSettings, PCLassoResult, fit, defaults, PCLassoModel, score, plan), summarise
+    section,
+    Fitting(PCLassoSettings, PCLassoResult, fit, defaults, PCLassoModel, score, tell, plan),
+    summarise,
 )

@@ -32,15 +32,14 @@ _ERROR_VARIANCE = _RATIO_VARIANCE + 0.75
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each dictionary is keyed by model: constant, mean, pc_lasso and, if there are any, features.
+    """Each dictionary is keyed by model: constant, mean, pc_lasso and, if given, subregions and features.
 
     For two classes, predictions are probabilities and the errors are Brier scores.
     """
 
     mse_test: dict[str, float]
     mse_all: dict[str, float]  # of the fit to everyone, on everyone
-    p_vs_constant: float | None
-    p_vs_mean: float | None
+    p_values: dict[str, float]  # by baseline; empty if there were no tests
     mse_intervals: dict[str, Array]  # 95%; recommended protocol only
     ratio_intervals: dict[str, Array]  # of PC-LASSO's error over each baseline's; likewise
     auc: dict[str, float]  # two classes only
@@ -59,19 +58,28 @@ class Comparison:
     )  # outliers who hid a verdict, and are in no number here
 
     @property
+    def p_vs_constant(self) -> float | None:
+        return self.p_values.get("constant")
+
+    @property
+    def p_vs_mean(self) -> float | None:
+        return self.p_values.get("mean")
+
+    @property
     def beats_constant(self) -> bool | None:
         """The report's verdict before Holm's adjustment. None with no test, or if it turns on one subject."""
-        return self._beats("constant", self.p_vs_constant)
+        return self.beats("constant")
 
     @property
     def beats_mean(self) -> bool | None:
         """Likewise, against the regional mean."""
-        return self._beats("mean", self.p_vs_mean)
+        return self.beats("mean")
 
-    def _beats(self, baseline: str, p_value: float | None) -> bool | None:
-        if p_value is None or baseline in self.unsettled:
+    def beats(self, baseline: str) -> bool | None:
+        """Likewise, against "constant", "mean" or "subregions"."""
+        if baseline not in self.p_values or baseline in self.unsettled:
             return None
-        return p_value <= LEVEL and self.mse_test["pc_lasso"] < self.mse_test[baseline]
+        return self.p_values[baseline] <= LEVEL and self.mse_test["pc_lasso"] < self.mse_test[baseline]
 
     def __repr__(self) -> str:
         shown = ("mse_test", "p_vs_constant", "p_vs_mean", *(["auc"] if self.auc else []))
@@ -92,6 +100,7 @@ def compare_models(
     penalty: str = "lasso",
     blocks: Sequence[int] | None = None,
     features: Any = None,
+    subregions: Any = None,
     hold_out: Any = None,
     classify: bool | None = None,
 ) -> Comparison:
@@ -118,6 +127,9 @@ def compare_models(
         The number of voxels in each tracer, region or side that a row joins.
     features : array of shape (scans, columns), optional
         They make a further baseline.
+    subregions : array of shape (scans, columns), optional
+        Such as the posterior putamen and the putamen-to-caudate ratio, from `Results.matrix`. The recommended
+        protocol tests against them too: see ``p_values["subregions"]`` and ``beats("subregions")``.
     hold_out : array of shape (scans,), optional
         Each scan's site. Sites are then held out one at a time.
     classify : bool, optional
@@ -148,6 +160,7 @@ def compare_models(
         "covariates": covariates,
         "groups": groups,
         "features": features,
+        "subregions": subregions,
         "hold_out": hold_out,
     }
 
@@ -175,7 +188,7 @@ def compare_models(
     try:
         rest = compared(~np.isin(problem.subjects, outliers))
     except InputError:  # without them there is nothing to compare
-        rest = replace(whole, p_vs_constant=1.0, p_vs_mean=1.0)
+        rest = replace(whole, p_values=dict.fromkeys(whole.p_values, 1.0))
     first_rows = np.unique(problem.subjects, return_index=True)[1][outliers]
     return _combined(
         whole, rest, np.asarray(problem.subjects if groups is None else groups)[first_rows], odd_scan
@@ -185,19 +198,14 @@ def compare_models(
 def _combined(whole: Comparison, rest: Comparison, outliers: Array, odd_scan: bool) -> Comparison:
     """No verdict that turns on the outliers. But if an odd scan hides one, the rest's comparison stands."""
     names = list(map(str, outliers))
-    verdicts = {
-        "constant": (whole.beats_constant, rest.beats_constant),
-        "mean": (whole.beats_mean, rest.beats_mean),
-    }
+    verdicts = {name: (whole.beats(name), rest.beats(name)) for name in whole.p_values}
     hidden = [name for name, (everyone, without) in verdicts.items() if odd_scan and without and not everyone]
     unsettled = tuple(name for name, pair in verdicts.items() if pair[0] != pair[1] and name not in hidden)
     if hidden:
         chosen = replace(rest, set_aside=names)
     else:
         chosen = replace(
-            whole,
-            p_vs_constant=max(whole.p_vs_constant or 1, rest.p_vs_constant or 1),
-            p_vs_mean=max(whole.p_vs_mean or 1, rest.p_vs_mean or 1),
+            whole, p_values={name: max(p, rest.p_values[name]) for name, p in whole.p_values.items()}
         )
     return replace(chosen, unsettled=unsettled, rests_on=names if unsettled else [])
 
@@ -213,6 +221,7 @@ def _compare(
     covariates: Any,
     groups: Any,
     features: Any,
+    subregions: Any,
     hold_out: Any,
     n_components: Any,
     decomposition: Any,
@@ -247,6 +256,8 @@ def _compare(
         problems["features"] = replace(problem, decompose=screen, penalty="lasso")
     means = np.column_stack([voxels[:, part].mean(axis=1) for part in parts])
     baselines = {"constant": covariates, "mean": np.hstack([covariates, means])}
+    if subregions is not None and not paper:
+        baselines["subregions"] = np.hstack([covariates, arguments.columns(subregions, "subregions", n_rows)])
     if paper:
         problems["pc_lasso"] = problem = problem.as_published()
         # The published baselines lack the model's covariates, whose gain would then pass for the patterns'.
@@ -279,8 +290,7 @@ def _compare(
     return Comparison(
         mse_test={name: float(trial.error(np.ones(n_rows))) for name, trial in trials.items()},
         mse_all={name: float(np.mean((trial.fitted - outcome) ** 2)) for name, trial in trials.items()},
-        p_vs_constant=p_values.get("constant"),
-        p_vs_mean=p_values.get("mean"),
+        p_values=p_values,
         mse_intervals={
             name: resampling.error_interval(own, subjects, _ERROR_VARIANCE) for name, own in draws.items()
         },

@@ -7,14 +7,15 @@ from petpatterns.drawing.parts import Finding
 from petpatterns.drawing.wording import bracket, number, span
 from petpatterns.methods import describe
 from petpatterns.methods.pc_lasso.follow_up import HORIZON
-from petpatterns.methods.pc_lasso.result import PCLassoResult
+from petpatterns.methods.pc_lasso.result import PCLassoModel, PCLassoResult
 
 DECOMPOSITIONS = {"pca": "PC", "sparse_pca": "sparse PC", "nmf": "NMF", "ssm": "SSM"}
 PENALTIES = {"lasso": "LASSO", "elastic_net": "elastic net", "ridge": "ridge"}
+SUBREGIONS = "the posterior putamen with the putamen-to-caudate ratio"
 _ONE_SIGNED = 0.6  # the weights' sum over that of their sizes
 
 
-def outcome(result: PCLassoResult, unit: bool = False) -> str:
+def outcome(result: PCLassoModel, unit: bool = False) -> str:
     name, later = wording.variable(result.outcome, unit), result.follow_up
     if result.classes:
         name += f" ({result.classes[1]} or {result.classes[0]})"
@@ -34,6 +35,7 @@ def model_names(result: PCLassoResult) -> dict[str, str]:
         "mean": "regional mean",
         "constant_covariates": "covariates alone",
         "mean_covariates": "mean + covariates",
+        "subregions": "subregions",
         "features": "own features",
         "pc_lasso": f"{DECOMPOSITIONS[result.decomposition]}-{PENALTIES[result.penalty]}",
     }
@@ -65,8 +67,10 @@ def tally(results: list[PCLassoResult]) -> str:
         if fewest + 1 < 20 * len(tested)
         else ""
     )
+    harder = [result.beats("subregions") for result in tested if result.p_value("subregions")]
+    subregions = f" {sum(map(bool, harder))} better than {SUBREGIONS}," if harder else ""
     return (
-        f"Of {len(tested)} models tested, {mean} predicted better than the regional mean, and "
+        f"Of {len(tested)} models tested, {mean} predicted better than the regional mean,{subregions} and "
         f"{constant} better than using no image. These p-values are adjusted for their number "
         f"(Holm).{hopeless}"
     )
@@ -86,6 +90,9 @@ def finding(result: PCLassoResult, template: Template) -> Finding:
         sentences.append(
             "The model has covariates, so only a gain over mean + covariates is the patterns' own."
         )
+    if (harder := result.beats("subregions")) is not None and result.beats("mean"):
+        verb = "also beat" if harder else "were not shown to beat"
+        sentences.append(f"The patterns {verb} the subregions: {SUBREGIONS}.")
     if result.rests_on:
         sentences.append(
             "With and without these outlying subjects the test disagrees. Check their scans and values."

@@ -29,6 +29,7 @@ from petpatterns.numerics.novelty import UsualScans, usual_scans
 from petpatterns.numerics.resampling import interval
 
 STABILITY_RESAMPLES = 200
+MOST_LMS = 28.0  # seven items of 0 to 4
 
 
 def fit(settings: PCLassoSettings, matrix: VoxelMatrix, protocol: Protocol) -> PCLassoResult:
@@ -78,6 +79,7 @@ def fit(settings: PCLassoSettings, matrix: VoxelMatrix, protocol: Protocol) -> P
         outcome=settings.predicted,
         follow_up=settings.follow_up,
         classes=classes,
+        limits=_limits(settings, problem.outcome),
         covariates=coding,
         assumed=assumed,
         rests_on=comparison.rests_on,
@@ -121,8 +123,18 @@ def score(model: PCLassoModel, matrix: VoxelMatrix) -> pd.DataFrame:
         variance = (place @ model.fitted["log_odds_covariance"] * place).sum(axis=1, keepdims=True)
         values = expit(output + ends * 1.96 * np.sqrt(np.maximum(variance, 0)))
     else:
-        values = output + ends * model.fitted["half_width"]
+        low, high = model.limits
+        values = np.clip(output + ends * model.fitted["half_width"], low, np.inf if high is None else high)
+    if model.predicts is False:
+        values[:] = np.nan
     return pd.DataFrame(values, columns=["value", "low", "high"]).assign(unusual=usual.unusual(voxels))
+
+
+def _limits(settings: PCLassoSettings, outcome: Array) -> tuple[float | None, float | None]:
+    """The outcome's range. One that nobody has below zero is taken to stop there."""
+    if settings.follow_up == "yearly_change" or outcome.min() < 0:
+        return None, None
+    return 0.0, MOST_LMS if settings.predicted.startswith("lms_") and outcome.max() <= MOST_LMS else None
 
 
 def _shows_a_scan(comparison: Comparison) -> bool:
@@ -191,6 +203,7 @@ def _compare(
         penalty=settings.penalty,
         blocks=[block.stop - block.start for block in matrix.blocks],
         features=features.to_numpy() if features.size else None,
+        subregions=matrix.subregions,
         hold_out=rows[site] if site else None,
         classify=classify,
     )
@@ -206,8 +219,8 @@ def _performance(comparison: Comparison, paper: bool) -> dict[str, Any]:
     else:
         keys = ("mse_intervals", "ratio_intervals", "p_vs_constant", "p_vs_mean")
         summary |= {key: getattr(comparison, key) for key in keys}
-        if comparison.p_vs_mean:
-            summary |= {"beats_constant": comparison.beats_constant, "beats_mean": comparison.beats_mean}
+        for name, p in comparison.p_values.items():
+            summary |= {f"p_vs_{name}": p, f"beats_{name}": comparison.beats(name)}
     if comparison.auc:
         summary |= {"auc": comparison.auc, "auc_intervals": comparison.auc_intervals}
     return summary

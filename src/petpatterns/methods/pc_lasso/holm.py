@@ -21,7 +21,7 @@ def holm(p_values: Array) -> Array:
 
 
 def summarise(results: list[Result], cohort: Cohort, protocol: Protocol) -> tuple[list[Result], Tables]:
-    """Each of the two tests is a family of its own."""
+    """Each baseline's test is a family of its own."""
     models = {model.name: model for model in of_type(results, PCLassoResult)}
     for baseline in BASELINES:
         tested = {name: p for name, model in models.items() if (p := model.p_value(baseline, adjusted=False))}
@@ -29,8 +29,15 @@ def summarise(results: list[Result], cohort: Cohort, protocol: Protocol) -> tupl
             verdict = getattr(models[name], f"beats_{baseline}") and p <= LEVEL
             adjusted = {f"p_vs_{baseline}_holm": p, f"beats_{baseline}_holm": verdict}
             models[name] = models[name].model_copy(update=adjusted)
+    models = {name: model.model_copy(update={"predicts": _predicts(model)}) for name, model in models.items()}
     table = pd.DataFrame(map(_row, models.values()))
     return [models.get(result.name, result) for result in results], {"pc_lasso": table}
+
+
+def _predicts(model: PCLassoResult) -> bool:
+    """Whether it beat the constant or the mean. With no test, a lower held-out error has to do."""
+    beats = model.beats if model.p_value("mean") else model.lower_than
+    return any(map(beats, ("constant", "mean")))
 
 
 def _row(result: PCLassoResult) -> dict[str, Any]:

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from petpatterns.core.record import Record
 from petpatterns.methods.pc_lasso.settings import PCLassoSettings
-from petpatterns.methods.result import Description, Interval, Number, Record, Result
+from petpatterns.methods.result import Description, Interval, Number, Result
 
-BASELINES = ("constant", "mean")
+BASELINES = ("constant", "mean", "subregions")
 
 
 class PCLassoTables(Record):
@@ -38,16 +39,30 @@ class PCLassoModel(Description):
     auc: dict[str, Number] = {}
     p_vs_constant: float | None = None
     p_vs_mean: float | None = None
+    p_vs_subregions: float | None = None
     p_vs_constant_holm: float | None = None
     p_vs_mean_holm: float | None = None
+    p_vs_subregions_holm: float | None = None
+    limits: tuple[float | None, float | None] = (None, None)  # of the outcome
+    predicts: bool | None = None  # whether it beat a baseline; unknown before format 3
+
+    def p_value(self, baseline: str, adjusted: bool = True) -> float | None:
+        return getattr(self, f"p_vs_{baseline}{'_holm' if adjusted else ''}", None)
+
+    def lower_than(self, baseline: str) -> bool:
+        return self.mse_test["pc_lasso"] < self.mse_test.get(
+            f"{baseline}_covariates", self.mse_test[baseline]
+        )
 
 
 class PCLassoResult(PCLassoModel, Result):
     settings: PCLassoSettings
     beats_constant: bool | None = None
     beats_mean: bool | None = None
+    beats_subregions: bool | None = None
     beats_constant_holm: bool | None = None
     beats_mean_holm: bool | None = None
+    beats_subregions_holm: bool | None = None
     mse_all: dict[str, Number]
     mse_intervals: dict[str, Interval] = {}
     mse_standard_errors: dict[str, Number] = {}
@@ -61,9 +76,6 @@ class PCLassoResult(PCLassoModel, Result):
     coef: list[float]
     tables: PCLassoTables
     maps: PCLassoMaps
-
-    def p_value(self, baseline: str, adjusted: bool = True) -> float | None:
-        return getattr(self, f"p_vs_{baseline}{'_holm' if adjusted else ''}", None)
 
     def beats(self, baseline: str) -> bool | None:
         """The verdict after Holm's adjustment, or None if there was no test."""

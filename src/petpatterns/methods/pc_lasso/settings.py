@@ -61,7 +61,7 @@ class PCLassoSettings(AnalysisSettings):
         values, reason = column(matrix.rows, self.outcome), f"no {self.predicted}"
         if self.follow_up:
             first = ~matrix.rows["subject"].duplicated().to_numpy()  # later scans are unused, not left out
-            matrix = replace(matrix, values=matrix.values[first], rows=matrix.rows[first])
+            matrix = matrix.only(first)
             values, reason = (
                 followed_up(visits, matrix.rows, self.outcome, self.follow_up),
                 f"{reason} at follow-up",
@@ -140,5 +140,7 @@ def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[PCLassoSettings]:
             for outcome, key in (("adjusted_duration", "duration"), (score, score)):
                 if source.has(key):
                     yield PCLassoSettings(
-                        **source.keys("pc_lasso", side, key), outcome=outcome, covariates=covariates
+                        **source.keys("pc_lasso", side, key),
+                        outcome=outcome,
+                        covariates=covariates + source.site,
                     )

@@ -5,8 +5,9 @@ import pandas as pd
 
 from petpatterns.core.matrix import VoxelMatrix, numbered
 from petpatterns.core.protocol import Protocol
+from petpatterns.core.record import Record
 from petpatterns.methods.pca.settings import PCASettings
-from petpatterns.methods.result import Record, Result, described
+from petpatterns.methods.result import Result, described
 from petpatterns.numerics import arguments
 from petpatterns.numerics.svd import principal_components
 

@@ -5,8 +5,9 @@ import pandas as pd
 
 from petpatterns.core.matrix import CLOCK, Cohort, VoxelMatrix
 from petpatterns.core.protocol import Protocol
+from petpatterns.core.record import Record
 from petpatterns.methods.contract import Tables, of_type
-from petpatterns.methods.result import Interval, Number, Record, Result, described
+from petpatterns.methods.result import Interval, Number, Result, described
 from petpatterns.methods.trial.plan import plan_trial
 from petpatterns.methods.trial.settings import TrialSettings
 

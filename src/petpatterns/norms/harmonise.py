@@ -1,0 +1,93 @@
+"""A cohort put on one scale, in place since it may be large, and the norms of its controls."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from petpatterns.core.image import Array
+from petpatterns.core.matrix import RATIO, Cohort
+from petpatterns.norms.controls import usable_controls
+from petpatterns.norms.reference import (
+    Blocks,
+    Reference,
+    bases_of,
+    calibration_gains,
+    calibration_spreads,
+    own_rows,
+    study_gains,
+)
+from petpatterns.norms.site import Site
+
+_LEAST_CAUDATE = 0.1  # of specific binding, below which a ratio to it is noise
+
+
+def harmonise(
+    cohort: Cohort, tracer: str, sites: Sequence[Site], floor: float | None, scale: bool = True
+) -> Reference:
+    """`sites` has one for each scan. A site's scale comes from its controls, so its patients cannot bend it."""
+    rows, blocks = cohort.visits.iloc[cohort.scanned[tracer]], _scaled_blocks(cohort, tracer)
+    named, names = {site.name: site for site in sites}, np.array([site.name for site in sites], object)
+    bases = bases_of(blocks, rows, floor)
+    if scale and len(named) > 1:
+        found = study_gains(blocks, rows, names, bases)
+        for name, site in named.items():
+            controls, gains = found.get(name, (np.zeros(len(rows), bool), {}))
+            _divide(cohort, tracer, names == name, gains, own_rows(rows, controls), bases)
+            common = {block: gain[0] for block, gain in gains.items()}
+            update = {"on_scale": name in found, "n_controls": int(controls.sum()), "gains": common}
+            named[name] = site.model_copy(update=update)
+    _add_ratio(cohort, tracer, floor)
+    reference = Reference(sites=[named[name] for name in sorted(named)], bases=bases)
+    return reference.with_norms(
+        blocks_of(cohort, tracer), rows, np.array([named[name].on_scale for name in names])
+    )
+
+
+def put_on_scale(
+    cohort: Cohort, tracer: str, sites: Sequence[Site | None], floor: float | None, reference: Reference
+) -> None:
+    """New scans, by their site's stored gains or by their own controls."""
+    rows = cohort.visits.iloc[cohort.scanned[tracer]]
+    for site in {id(site): site for site in sites if site}.values():
+        members, controls = np.array([other is site for other in sites]), np.zeros(len(rows), bool)
+        gains = {block: gain[None] for block, gain in site.gains.items()}
+        if site.calibrated:
+            controls[members] = usable_controls(rows[members])
+            gains = calibration_gains(reference, _scaled_blocks(cohort, tracer), rows, controls)
+        _divide(cohort, tracer, members, gains, own_rows(rows, controls), reference.bases)
+        if site.calibrated:
+            site.spreads.update(calibration_spreads(reference, blocks_of(cohort, tracer), rows, controls))
+    _add_ratio(cohort, tracer, floor)
+
+
+def blocks_of(cohort: Cohort, tracer: str) -> Blocks:
+    """Everything that has a norm. Asymmetry is 2 (R − L) / (R + L)."""
+    sided = {name: own for name, own in cohort.means[tracer].items() if name != RATIO and own.shape[1] == 2}
+    with np.errstate(divide="ignore", invalid="ignore"):
+        asymmetries = {
+            f"asymmetry/{name}": 2 * (own[:, 1:] - own[:, :1]) / own.sum(axis=1, keepdims=True)
+            for name, own in sided.items()
+        }
+    return _scaled_blocks(cohort, tracer) | asymmetries
+
+
+def _scaled_blocks(cohort: Cohort, tracer: str) -> Blocks:
+    kinds = {"voxels": cohort.voxels[tracer], "mean": cohort.means[tracer]}
+    return {f"{kind}/{name}": values for kind, own in kinds.items() for name, values in own.items()}
+
+
+def _divide(
+    cohort: Cohort, tracer: str, members: Array, gains: Blocks, which: Array, bases: Mapping[str, float]
+) -> None:
+    """The members' values over their gains. `which` is each scan's row of the gains."""
+    for block, gain in gains.items():
+        kind, _, region = block.partition("/")
+        for whole in (cohort.voxels, cohort.floors) if kind == "voxels" else (cohort.means,):
+            values = whole[tracer][region]
+            values[members] = bases[block] + (values[members] - bases[block]) / gain[which[members], None]
+
+
+def _add_ratio(cohort: Cohort, tracer: str, floor: float | None) -> None:
+    putamen, caudate = (cohort.means[tracer][name] - (floor or 0) for name in ("putamen", "caudate"))
+    least = _LEAST_CAUDATE if floor is not None else 1e-3 * np.abs(putamen) + 1e-30
+    cohort.means[tracer][RATIO] = putamen / np.maximum(caudate, least)

@@ -1,0 +1,77 @@
+"""One scanner as a model knows it, and whether a new scan can be from it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from petpatterns.core.record import Record
+
+FEWEST_SCANS = 3  # to know a scanner's resolution
+_USUAL_SCATTER = 0.06  # of log resolution between a scanner's scans
+_ALIKE = 0.1  # log resolutions, or log voxel sizes
+
+
+class Signature(NamedTuple):
+    """What a scan shows of its scanner."""
+
+    scanner: str  # its model, if the header names one
+    voxel_mm: float
+    resolution_mm: float
+
+
+class Site(Record):
+    name: str  # empty in a study that names none
+    scanners: list[str] = []
+    voxel_mm: list[float] = []
+    resolution_mm: float | None = None
+    scatter: float = _USUAL_SCATTER
+    n_scans: int = 0
+    further_mm: float = 0.0  # the FWHM of the smoothing that brings it to the common resolution
+    on_scale: bool = True  # whether its values, over their gains, are on the norms' scale
+    n_controls: int = 0  # who set the gains
+    gains: dict[str, np.ndarray] = {}  # how high it reads in each unit of a block
+    calibrated: bool = False  # by the controls of a new batch, and not in the model's study
+    spreads: dict[str, float] = {}  # how much more they scatter than the norms, in blocks that noise rules
+
+    @classmethod
+    def of(cls, name: str, scans: Sequence[Signature], controls: Sequence[Signature]) -> "Site":
+        """Its resolution is that of its controls if there are enough, so that no patient enters it."""
+        logs = np.log([scan.resolution_mm for scan in (controls if len(controls) >= FEWEST_SCANS else scans)])
+        squares = (logs - np.median(logs)).clip(-0.3, 0.3) ** 2
+        return cls(
+            name=name,
+            scanners=sorted({scan.scanner for scan in scans} - {""}),
+            voxel_mm=sorted({round(scan.voxel_mm, 2) for scan in scans}),
+            resolution_mm=round(float(np.exp(np.median(logs))), 2),
+            scatter=round(float(np.sqrt((squares.sum() + 4 * _USUAL_SCATTER**2) / (len(logs) + 3))), 3),
+            n_scans=len(logs),
+        )
+
+    def matched_to(self, other: "Site") -> "Site":
+        """With the smoothing that makes it as blurred as the other, if it is clearly sharper."""
+        if not (self.resolution_mm and other.resolution_mm):
+            return self
+        target = np.hypot(other.resolution_mm, other.further_mm)
+        if np.log(target / self.resolution_mm) < other._limit(self.n_scans, 2.5):
+            return self
+        further = round(2 * np.sqrt(target**2 - self.resolution_mm**2)) / 2
+        return self.model_copy(update={"further_mm": further})
+
+    def mismatch(self, scan: Signature, alike: Sequence[Signature]) -> str:
+        """Why the scan is not from this scanner, if it shows. `alike` are the scans that came with it."""
+        if scan.scanner and self.scanners and scan.scanner.casefold() not in map(str.casefold, self.scanners):
+            return f"its scanner is {scan.scanner}, and the model's is {' or '.join(self.scanners)}"
+        if self.voxel_mm and np.abs(np.log(scan.voxel_mm / np.array(self.voxel_mm))).min() > _ALIKE:
+            known = " or ".join(f"{mm:.2g}" for mm in self.voxel_mm)
+            return f"its voxels measure {scan.voxel_mm:.2g} mm, and the model's {known} mm"
+        for scans in ([scan], alike) if self.resolution_mm else ():
+            found = float(np.median([one.resolution_mm for one in scans]))
+            if abs(np.log(found / (self.resolution_mm or 1))) > self._limit(len(scans), 3.0):
+                return f"its resolution is about {found:.3g} mm, and the model's {self.resolution_mm:.3g} mm"
+        return ""
+
+    def _limit(self, count: int, sds: float) -> float:
+        """How far the median log resolution of so many of its own scans may lie from this one's."""
+        variance = sum((1 if n < 3 else np.pi / 2) / n for n in (count, self.n_scans))
+        return max(_ALIKE, sds * self.scatter * float(np.sqrt(variance)))

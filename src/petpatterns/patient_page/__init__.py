@@ -1,0 +1,1 @@
+"""One scan on one sheet, for a neurologist. It scores nothing."""

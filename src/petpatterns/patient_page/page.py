@@ -1,0 +1,140 @@
+"""The page: one HTML file that needs nothing else, and prints on one sheet."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from petpatterns import __version__
+from petpatterns.core.matrix import RATIO
+from petpatterns.core.template import STRIATUM
+from petpatterns.core.tracer import MEASURES
+from petpatterns.drawing import colours, wording
+from petpatterns.methods import describe
+from petpatterns.norms.controls import FEWEST, ages_of
+from petpatterns.norms.reference import Reference
+from petpatterns.patient_page import charts, pictures, regions
+from petpatterns.patient_page.person import Person, Prediction
+from petpatterns.results.model import Model
+
+_QUANTITIES = {"ratio": "SBR", "sbr": "SBR", "bpnd": "BPND", "as-is": "Value"}
+_FEW_CONTROLS = 20
+_MOST_PREDICTIONS = 14
+
+
+def page(person: Person, model: Model) -> str:
+    known = person.row.iloc[0].dropna()
+    content: dict[str, Any] = {"person": person, "known": known, "age": ages_of(person.row)[0]}
+    if person.visits:
+        content |= _content(person, model)
+    return _template().render(content)
+
+
+def _content(person: Person, model: Model) -> dict[str, Any]:
+    now, reference = person.visits[-1], model.references[person.tracer]
+    measure = MEASURES[model.settings["tracers"][person.tracer]["measure"]]
+    floor = measure.floor or 0.0
+    rows = regions.region_rows(now, reference, floor)
+    followed = [row for row in rows if row.key != RATIO][:4]
+    shown = [one for one in person.predictions if not one.withheld]
+    placed = max(
+        (one for one in shown if one.statement.curve), key=lambda one: len(one.model.blocks), default=None
+    )
+    top = float(np.quantile(person.slices["scan"], 0.9998))
+    return {
+        "uncalibrated": now.uncalibrated,
+        "n_calibrating": now.site.n_controls if now.site and now.site.calibrated else 0,
+        "controls": reference.controls,
+        "quantity": _QUANTITIES[measure.name],
+        "given": measure.given,
+        "reference": model.settings["tracers"][person.tracer]["reference"],
+        "notices": list(_notices(person, reference, model.version)),
+        "rows": rows,
+        "verdict": "" if now.uncalibrated else _verdict(rows),
+        "strip": pictures.scan_strip(person.slices, top),
+        "top": top,
+        "low_map": _low_map(person, reference, model),
+        "followed": followed,
+        "changes": regions.changes(person.visits, [row.key for row in followed], floor),
+        "controls_chart": charts.against_controls("mean/putamen", person.visits, reference, floor),
+        "course_chart": placed and charts.on_course(placed, floor),
+        "placed": placed,
+        "predictions": shown[:_MOST_PREDICTIONS],
+        "n_more": len(shown[_MOST_PREDICTIONS:]),
+        "withheld": _withheld(person.predictions),
+    }
+
+
+def _notices(person: Person, reference: Reference, version: int) -> Iterator[str]:
+    controls, age = reference.controls, ages_of(person.row)[0]
+    if version < 3:
+        yield (
+            "This model file is from an earlier release. It lacks norms by age and sex, the map, and what is "
+            "needed to recognise or calibrate another scanner. So z does not allow for age. Run its study "
+            "again to get them."
+        )
+    elif not controls:
+        yield f"There is no z, since the model's study had fewer than {FEWEST} controls."
+    elif not controls.age_range:
+        yield "The model's controls had no ages, so z does not allow for age."
+    elif np.isnan(age):
+        yield "There is no z, since this person's age was not given, and binding changes with age."
+    elif not controls.age_range[0] <= age <= controls.age_range[1]:
+        ages = "{:g} to {:g}".format(*controls.age_range)
+        yield f"This age is outside the controls' ({ages}), so the norm is extrapolated, and wider."
+    if controls and controls.n < _FEW_CONTROLS:
+        effect = "z allows for that, so it may miss a mild loss" if controls.freedom else "z may be far off"
+        yield f"The norms rest on only {controls.n} controls: {effect}."
+
+
+def _verdict(rows: list[regions.Row]) -> str:
+    """On the caudate and the putamen's halves, if there is a z."""
+    named = [
+        (f"{side} {row.name}", reading)
+        for row in rows
+        for side, reading in zip(("left", "right"), row.sides, strict=False)
+        if row.key in ("caudate", "anterior_putamen", "posterior_putamen") and np.isfinite(reading.z)
+    ]
+    low = sorted((pair for pair in named if pair[1].z < regions.LOW_Z), key=lambda pair: pair[1].z)
+    if not low:
+        return "No part of the striatum is below the controls' range." if named else ""
+    name, lowest = low[0]
+    share = f" ({lowest.share:.0%} of expected)" if np.isfinite(lowest.share) else ""
+    others = f", and in {len(low) - 1} more of the {len(named)} parts of the striatum" if low[1:] else ""
+    return f"Binding is below the controls' range in the {name}{share}{others}."
+
+
+def _low_map(person: Person, reference: Reference, model: Model) -> str:
+    now, z = person.visits[-1], {}
+    for name in STRIATUM:
+        expected = now.expected(f"voxels/{name}", reference)
+        if not expected or np.isnan(expected.mean).all():
+            return ""
+        z[name] = expected.z(now.values[f"voxels/{name}"])[0]
+    return pictures.low_map(z, model.template)
+
+
+def _withheld(predictions: list[Prediction]) -> dict[str, list[str]]:
+    """What each silent model would have predicted, by the reason."""
+    silent: dict[str, list[str]] = {}
+    for one in (one for one in predictions if one.withheld):
+        silent.setdefault(one.withheld, []).append(
+            one.statement.subject[:1].lower() + one.statement.subject[1:]
+        )
+    return silent
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("petpatterns", "patient_page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"wording": wording, "place": describe.place, "version": __version__}
+    environment.globals |= {"pictures": pictures, "binding": colours.BINDING, "low_z": regions.LOW_Z}
+    return environment.get_template("page.html")

@@ -1,0 +1,71 @@
+"""A page's two pictures, as data URLs: the scan under its outlines, and where it is low."""
+
+import io
+
+import numpy as np
+from PIL import Image as Picture
+from scipy import ndimage
+
+from petpatterns.core.image import Array, Image
+from petpatterns.core.template import STRIATUM, Template
+from petpatterns.drawing import wording
+from petpatterns.drawing.colours import BINDING, coloured, rgb
+
+OUTLINES = {"putamen": "#35e0a1", "caudate": "#6cd0ff", "reference": "#ffffff"}
+LOW = ("#9ecae1", "#3182bd", "#08306b")
+LOW_RANGE = (-1.96, -5.0)
+_NORMAL, _EDGE = "#e3e6e9", "#7a828a"
+_ENLARGED = 3
+_PIXEL_MM = 0.3
+_N_SLICES = 3
+
+
+def scan_strip(slices: dict[str, Array], top: float) -> str:
+    """Slices side by side, from zero to `top`."""
+    whole = {name: _enlarged(np.hstack(list(own))) for name, own in slices.items()}
+    pixels = coloured(whole.pop("scan") / top, BINDING)
+    for name, share in whole.items():
+        pixels[_edge(share > 0.4, 1 if name == "reference" else 2)] = rgb(OUTLINES[name])
+    return _url(pixels)
+
+
+def low_map(z: dict[str, Array], template: Template) -> str:
+    """Axial slices of both striata, from low to high. `z` holds each region's sides × voxels."""
+    inside = template.image({name: np.ones(z[name].shape[1]) for name in STRIATUM})
+    points = inside.points(inside.data > 0)
+    (near, back, _), (far, front, _) = points.min(axis=0) - 3, points.max(axis=0) + np.array([8, 3, 0])
+    y, x = np.meshgrid(np.arange(front, back, -_PIXEL_MM), np.arange(near, far, _PIXEL_MM), indexing="ij")
+    nearest = tuple(
+        ndimage.distance_transform_edt(inside.data == 0, return_distances=False, return_indices=True)
+    )
+    sides = [template.image({name: np.nan_to_num(z[name][side]) for name in STRIATUM}) for side in (0, 1)]
+    tiles = []
+    for height in np.quantile(points[:, 2], np.linspace(0.2, 0.75, _N_SLICES)):
+        plane = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, height)])
+        shown = inside.smoothed(3.0).at(plane).reshape(x.shape) > 0.45
+        left, right = (_tile(side.with_data(side.data[nearest]), plane, shown) for side in sides)
+        tiles.append(np.hstack([left[:, ::-1], right]))
+    return _url(np.hstack(tiles))
+
+
+def _tile(z: Image, plane: Array, shown: Array) -> Array:
+    values, (first, last) = z.at(plane).reshape(shown.shape), LOW_RANGE
+    pixels = coloured((values - first) / (last - first), LOW)
+    pixels[values > first] = rgb(_NORMAL)
+    pixels[~shown] = 255
+    pixels[_edge(shown)] = rgb(_EDGE)
+    return pixels
+
+
+def _edge(mask: Array, width: int = 1) -> Array:
+    return ndimage.binary_dilation(mask, iterations=width) & ~mask
+
+
+def _enlarged(values: Array) -> Array:
+    size = (values.shape[1] * _ENLARGED, values.shape[0] * _ENLARGED)
+    return np.asarray(Picture.fromarray(values.astype(np.float32)).resize(size, Picture.Resampling.BILINEAR))
+
+
+def _url(pixels: Array) -> str:
+    Picture.fromarray(pixels).save(buffer := io.BytesIO(), "webp", quality=90, method=0)
+    return wording.webp_url(buffer.getvalue())

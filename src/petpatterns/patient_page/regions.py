@@ -1,0 +1,81 @@
+"""A person's regions against the norms, and against their earlier visits."""
+
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+
+from petpatterns.core.matrix import RATIO
+from petpatterns.norms.reference import Reference
+from petpatterns.patient_page.person import Visit
+
+LOW_Z = -1.96
+NAMES = {
+    "caudate": "caudate",
+    "putamen": "putamen",
+    "anterior_putamen": "anterior putamen",
+    "posterior_putamen": "posterior putamen",
+    RATIO: "putamen / caudate",
+}
+_MOST_ROWS, _MOST_VISITS = 7, 3
+
+
+@dataclass(frozen=True)
+class Reading:
+    """NaN stands for what is unknown."""
+
+    value: float  # above the floor
+    share: float = nan  # of that expected
+    z: float = nan
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    sides: list[Reading]
+    asymmetry: Reading | None
+
+    @property
+    def name(self) -> str:
+        return NAMES.get(self.key, self.key)
+
+
+@dataclass(frozen=True)
+class Change:
+    session: str
+    years: float
+    shares: list[tuple[float, ...]]  # for each region, by side; empty if the scans cannot be compared
+
+
+def region_rows(visit: Visit, reference: Reference, floor: float) -> list[Row]:
+    own = [name.removeprefix("mean/") for name in visit.values if name.startswith("mean/")]
+    keys = [key for key in dict.fromkeys([*NAMES, *own]) if key in own][:_MOST_ROWS]
+    return [_row(key, visit, reference, 0 if key == RATIO else floor) for key in keys]
+
+
+def changes(visits: list[Visit], keys: list[str], floor: float) -> list[Change]:
+    """From the first visit, and from the latest ones. Two scanners can be compared only on one scale."""
+    *earlier, now = visits
+    found = []
+    for visit in earlier[:1] + earlier[1:][1 - _MOST_VISITS :]:
+        before, after = ([own.values[f"mean/{key}"][:, 0] - floor for key in keys] for own in (visit, now))
+        shares = [tuple(b / np.where(a > 0, a, nan) - 1) for a, b in zip(before, after, strict=True)]
+        comparable = visit.uncalibrated == now.uncalibrated
+        found.append(Change(visit.session, now.years - visit.years, shares if comparable else []))
+    return found
+
+
+def _row(key: str, visit: Visit, reference: Reference, floor: float) -> Row:
+    values, expected = visit.values[f"mean/{key}"], visit.expected(f"mean/{key}", reference)
+    sides = [Reading(value - floor) for value in values[:, 0]]
+    if expected:
+        base = reference.bases.get(f"mean/{key}", floor)
+        shares = (values - base) / np.where(expected.mean[0] > base, expected.mean[0] - base, nan)
+        columns = (values - floor, shares, expected.z(values)[0])
+        sides = [Reading(*side) for side in np.hstack(columns)]
+    if f"asymmetry/{key}" not in visit.values:
+        return Row(key, sides, None)
+    left, right = (side.value for side in sides)
+    expected = visit.expected(f"asymmetry/{key}", reference)
+    z = expected.z(visit.values[f"asymmetry/{key}"]).item() if expected else nan
+    return Row(key, sides, Reading(2 * (right - left) / (left + right) if min(left, right) > 0 else nan, z=z))

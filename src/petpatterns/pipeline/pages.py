@@ -1,0 +1,82 @@
+"""What goes on each new scan's page."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from petpatterns.core.matrix import Cohort, visit_years
+from petpatterns.io.stored import read_arrays
+from petpatterns.methods import fittings
+from petpatterns.norms.harmonise import blocks_of
+from petpatterns.patient_page.page import page
+from petpatterns.patient_page.person import Person, Prediction, Visit
+from petpatterns.pipeline.cohort import scans_of
+from petpatterns.pipeline.derivatives import Files, Layout
+from petpatterns.pipeline.processed import Processed
+from petpatterns.pipeline.scoring import Scored
+from petpatterns.results.model import Model
+from petpatterns.study.study import Study
+
+
+def pages(
+    model: Model, study: Study, items: list[Processed], cohort: Cohort, results: list[Scored], layout: Layout
+) -> Files:
+    """A scan that failed gets one too, which says why."""
+    predictions, visits, files = defaultdict(list), dict(_visits(study, items, cohort)), Files()
+    for key, prediction in (pair for one in results for pair in _predictions(one)):
+        predictions[key].append(prediction)
+    for item, position in zip(items, study.visit_of, strict=True):
+        scan, row = item.scan, study.visits.iloc[[position]]
+        person = Person(
+            scan.subject, scan.session, scan.tracer, row, item.status, layout.without_folders(item.message)
+        )
+        if item.usable:
+            person = replace(
+                person,
+                route=scan.route.name,
+                measures=item.measures,
+                slices=read_arrays(item.folders["scan"] / "slices.npz"),
+                visits=visits[id(item)],
+                predictions=predictions[scan.subject, row["session"].iloc[0], scan.tracer],
+            )
+        files[f"{layout.prefix(item)}_page.html"] = page(person, model)
+    return files
+
+
+def _visits(study: Study, items: list[Processed], cohort: Cohort) -> Iterator[tuple[int, list[Visit]]]:
+    """For each usable scan: the person's earlier ones of that tracer, and then itself."""
+    for tracer, positions in cohort.scanned.items():
+        rows, blocks = cohort.visits.iloc[positions], blocks_of(cohort, tracer)
+        so_far, years = defaultdict(list), visit_years(rows).to_numpy(float)
+        for index, item in enumerate(scans_of(study, items, tracer)):
+            values = {name: block[index] for name, block in blocks.items()}
+            visit = Visit(
+                item.scan.session,
+                years[index],
+                rows.iloc[[index]],
+                values,
+                item.uncalibrated,
+                item.site,
+            )
+            so_far[item.scan.subject].append(visit)
+            yield id(item), list(so_far[item.scan.subject])
+
+
+def _predictions(one: Scored) -> Iterator[tuple[tuple[str, str, str], Prediction]]:
+    """By subject, session and tracer."""
+    tell = fittings()[one.model.kind].tell
+    assert tell
+    means = one.matrix.values.mean(axis=1)
+    for tracer in one.model.measures:
+        for row, mean in zip(one.table.itertuples(), means, strict=True):
+            doubt = "since the scan is unlike those of the model's study" if row.unusual else ""
+            doubt = "since the scan is uncalibrated" if row.uncalibrated else doubt
+            told = tell(one.model, row.value, row.low, row.high)
+            place = (row.value, row.low, row.high, mean)
+            yield (row.subject, row.session, tracer), Prediction(one.model, told, doubt, place)
+        for absent in one.matrix.left_out:
+            told = tell(one.model, 0, 0, 0)
+            yield (
+                (absent.subject, absent.session, tracer),
+                Prediction(one.model, told, f"since there is {absent.reason}"),
+            )

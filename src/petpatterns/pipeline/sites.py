@@ -1,0 +1,159 @@
+"""Which scanner each scan is from, how much to smooth it, and whether a model knows it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.matrix import Cohort
+from petpatterns.norms.controls import FEWEST_FOR_MAPS, ages_of
+from petpatterns.norms.harmonise import harmonise
+from petpatterns.norms.reference import Reference
+from petpatterns.norms.site import FEWEST_SCANS, Signature, Site
+from petpatterns.pipeline.cohort import scans_of
+from petpatterns.pipeline.processed import Processed
+from petpatterns.study.study import Study
+
+FEWEST_TO_CALIBRATE = FEWEST_FOR_MAPS
+
+
+def assign_sites(study: Study, items: list[Processed]) -> None:
+    """Each of a tracer's sites is smoothed to the resolution of the most blurred."""
+    groups, found = study.groups(), defaultdict(list)
+    for (tracer, name), members in _grouped(items, _keys(study, items, by_scanner=False)).items():
+        controls = [index for index in members if groups[index] == "control"]
+        found[tracer].append(
+            (Site.of(name, _signatures(items, members), _signatures(items, controls)), members)
+        )
+    for tracer, sites in found.items():
+        target = _most_blurred([site for site, _ in sites])
+        unmatched = study.protocol.paper or study.tracers[tracer].partial_volume_fwhm_mm
+        for site, members in sites:
+            for index in members:
+                items[index].site = site if unmatched else site.matched_to(target)
+
+
+def harmonised(study: Study, items: list[Processed], cohort: Cohort) -> dict[str, Reference]:
+    """Put the cohort on one scale. The published procedure has no such step."""
+    references = {}
+    for tracer in cohort.scanned:
+        sites = [item.site for item in scans_of(study, items, tracer) if item.site]
+        floor = study.tracers[tracer].measure.floor
+        references[tracer] = harmonise(cohort, tracer, sites, floor, scale=not study.protocol.paper)
+    return references
+
+
+def assign_known_sites(
+    study: Study, items: list[Processed], references: Mapping[str, Reference], calibrate: bool
+) -> None:
+    """A scanner that is to be calibrated becomes a site of its own, with its controls counted."""
+    for (tracer, name, _), members in _grouped(items, _keys(study, items, by_scanner=True)).items():
+        reference, scans = references[tracer], _signatures(items, members)
+        controls = _calibrating(study, reference, members) if calibrate else []
+        site = reference.site(name)
+        if len(controls) >= FEWEST_TO_CALIBRATE:
+            site = Site.of(name, _signatures(items, controls), []).model_copy(
+                update={"n_controls": len(controls), "calibrated": True}
+            )
+            if not study.tracers[tracer].partial_volume_fwhm_mm:
+                site = site.matched_to(_most_blurred(reference.sites))
+        for index, scan in zip(members, scans, strict=True):
+            items[index].site = site
+            items[index].uncalibrated = _doubt(site, name, reference) or (
+                site.mismatch(scan, scans) if site else ""
+            )
+    if calibrate and not any(item.site and item.site.calibrated for item in items):
+        raise InputError(_too_few("that pass quality control"))
+
+
+def refuse_calibration(study: Study, references: Mapping[str, Reference]) -> None:
+    """What can be seen before any scan is processed."""
+    tracers = {scan.tracer for scan in study.scans} & set(references)
+    for tracer in tracers:
+        if not can_calibrate(references[tracer]):
+            raise InputError(
+                f"This model cannot calibrate {tracer}: that takes one from this release, of a study with "
+                f"{FEWEST_TO_CALIBRATE} or more controls. Run its study again, or leave out --calibrate."
+            )
+    scans = {tracer: [k for k, scan in enumerate(study.scans) if scan.tracer == tracer] for tracer in tracers}
+    if all(
+        len(_calibrating(study, references[key], own)) < FEWEST_TO_CALIBRATE for key, own in scans.items()
+    ):
+        raise InputError(_too_few("among the new scans"))
+
+
+def can_calibrate(reference: Reference) -> bool:
+    return bool(reference.bases) and set(reference.bases) <= set(reference.norms)
+
+
+def site_notes(items: list[Processed], references: Mapping[str, Reference]) -> Iterator[str]:
+    for tracer, reference in references.items():
+        scanners = sorted({item.scan.scanner for item in items if item.scan.tracer == tracer} - {""})
+        if len(reference.sites) == 1 and len(scanners) > 1:
+            yield (
+                f"The {tracer} scans come from {len(scanners)} scanners ({', '.join(scanners)}), which are "
+                "taken as one. To harmonise them, give a column named site."
+            )
+        if unscaled := [site.name or "(unnamed)" for site in reference.sites if not site.on_scale]:
+            yield (
+                f"These sites have too few {tracer} controls to tell their scanner's scale from their "
+                f"patients', so it is left as it is: {', '.join(unscaled)}."
+            )
+
+
+def site_table(references: Mapping[str, Reference]) -> list[dict[str, Any]]:
+    """What was done to each site, for the tracers that have several."""
+    return [
+        {"tracer": tracer, **site.model_dump(include={"name", "resolution_mm", "further_mm", "n_controls"})}
+        | {"scale": float(site.gains["voxels/putamen"].mean()) if "voxels/putamen" in site.gains else None}
+        for tracer, reference in references.items()
+        for site in reference.sites
+        if len(reference.sites) > 1
+    ]
+
+
+def _too_few(which: str) -> str:
+    return (
+        f"--calibrate needs {FEWEST_TO_CALIBRATE} controls from one scanner {which}. In the table given with "
+        "--clinical, their group must be control, and they need their age."
+    )
+
+
+def _doubt(site: Site | None, name: str, reference: Reference) -> str:
+    if site is None and name:
+        return f"its site, {name}, is not one that the model knows"
+    if site is None:
+        return f"it names no site, and the model has {len(reference.sites)}"
+    return "" if site.on_scale else f"the model's study had too few controls at {site.name or 'its site'}"
+
+
+def _calibrating(study: Study, reference: Reference, members: Sequence[int]) -> list[int]:
+    """The first scan of each control among the members who has what the norms need."""
+    rows = study.visits.iloc[[study.visit_of[index] for index in members]].assign(scan=members).sort_index()
+    needs_age = bool(reference.controls and reference.controls.age is not None)
+    rows = rows[(rows["group"] == "control") & ((ages_of(rows) >= 0) | (not needs_age))]
+    return rows.drop_duplicates("subject")["scan"].tolist()
+
+
+def _most_blurred(sites: Sequence[Site]) -> Site:
+    return max(sites, key=lambda site: (site.n_scans >= FEWEST_SCANS, site.resolution_mm or 0))
+
+
+def _keys(study: Study, items: list[Processed], by_scanner: bool) -> list[tuple[str, ...]]:
+    return [
+        (item.scan.tracer, site, *[item.scan.scanner] * by_scanner)
+        for item, site in zip(items, study.sites(), strict=True)
+    ]
+
+
+def _grouped(items: list[Processed], keys: list[tuple[str, ...]]) -> dict[tuple[str, ...], list[int]]:
+    groups = defaultdict(list)
+    for index, (item, key) in enumerate(zip(items, keys, strict=True)):
+        if item.sound:
+            groups[key].append(index)
+    return dict(sorted(groups.items()))
+
+
+def _signatures(items: list[Processed], members: Sequence[int]) -> list[Signature]:
+    chosen = (items[index] for index in members)
+    return [Signature(one.scan.scanner, one.scan.voxel_mm, one.measures.resolution_mm or 1) for one in chosen]
