@@ -154,7 +154,8 @@ def ixi(work):
         key: DATA / "ixi" / (people["subject"] + end)
         for key, end in (("image", "_T1.nii.gz"), ("segmentation", "_T1_DLMUSE.nii.gz"))
     }
-    settings = 'clinical = "ixi-people.csv"\naligned = true\nlabels.scheme = "muse"\ntracers.T1.reference = "cerebellum"\n'
+    settings = 'clinical = "ixi-people.csv"\naligned = true\nlabels.scheme = "muse"\n'
+    settings += 'tracers.T1.reference = "cerebellum"\n'
     analysed(work, "ixi-norms", people.assign(tracer="T1", **files), settings + PCA)
     cohort, found = load(work / "ixi-norms").cohort, {}
     visits, fold = cohort.visits, np.random.default_rng(SEED).permutation(len(cohort.visits)) % 10

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from petpatterns import load, plot, predict, run
+from petpatterns import InputError, load, plot, predict, run
 from petpatterns.io.stored import read_tsv
 from petpatterns.report.page import page
 from petpatterns.report.sections import sections
@@ -53,6 +53,11 @@ def test_its_model_scores_as_it_did(released):
     found = predict(
         released / "results/model.npz", new / "scans.csv", new / "clinical.csv", released / "out", jobs=1
     )
+    assert not found.pop("uncalibrated").any()
+    (sheet,) = released.glob("out/sub-*/pet/*.html")
+    assert "from an earlier release" in sheet.read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="cannot calibrate"):
+        predict(released / "results", new / "scans.csv", out=released / "no", calibrate=True)
     pd.testing.assert_frame_equal(found, read_tsv(new / "predictions.tsv"), check_dtype=False, atol=0.02)
     z = read_tsv(new / "z_scores.tsv").merge(
         read_tsv(released / "out/z_scores.tsv"), on=["region", "quantity"]

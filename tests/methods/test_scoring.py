@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from fitting import published, score
+from fitting import across, published, score
 
 from petpatterns.core.errors import InputError
 from petpatterns.methods.course.settings import DMDSettings
@@ -30,7 +30,11 @@ def test_a_training_scan_scores_its_fitted_value(cohort, protocol, analysed, set
     result = analysed(settings, cohort, name=name)
     scored = score(result, select(settings, cohort, protocol))
     tables = result.tables
-    fitted = tables["scans"]["place"] if settings.kind == "dmd" else tables["predictions"]["fitted_pc_lasso"]
+    fitted = (
+        tables["scans"]["place"]
+        if settings.kind == "dmd"
+        else tables["predictions"]["fitted_pc_lasso"].clip(0)
+    )
     np.testing.assert_allclose(scored["value"], fitted, atol=1e-8)
     assert ((scored["low"] <= scored["value"]) & (scored["value"] <= scored["high"])).all()
 
@@ -79,12 +83,39 @@ def test_covariates_must_be_given_and_known(cohort, protocol, analysed):
     np.testing.assert_allclose(score(result, matrix)["value"], result.tables["scans"]["place"])
     for rows, reason in (
         (matrix.rows.drop(columns="age"), "needs 'age'"),
-        (matrix.rows.assign(site=np.nan), "needs 'site'"),
         (matrix.rows.assign(age="old"), "must hold numbers"),
-        (matrix.rows.assign(site="d"), "has not seen site 'd'"),
     ):
         with pytest.raises(InputError, match=reason):
             score(result, replace(matrix, rows=rows))
+
+
+def test_a_new_site_counts_as_an_average_one(cohort, protocol, analysed):
+    cohort.visits["lms_worse"] += cohort.visits["site"].map({"a": 10, "b": 13, "c": 19})
+    settings = PCLassoSettings(**QUICK, outcome="lms_worse", covariates="site")
+    result, matrix = analysed(settings, cohort), select(settings, cohort, protocol)
+    a, b, c, new, none = (
+        score(result, replace(matrix, rows=matrix.rows.assign(site=site)))["value"]
+        for site in [*"abcd", np.nan]
+    )
+    assert (c - a).mean() == pytest.approx(9, abs=2.5)
+    np.testing.assert_allclose([new, none], [(a + b + c) / 3] * 2)
+
+
+def test_intervals_stay_within_the_outcome_and_a_model_that_beat_nothing_is_silent(
+    cohort, protocol, analysed
+):
+    cohort.visits["lms_better"] = cohort.visits["lms_better"].clip(0)
+    settings = [
+        PCLassoSettings(**DTBZ | {"name": key}, outcome=key, n_permutations=99)
+        for key in ("lms_better", "lms_worse")
+    ]
+    cohort.visits["lms_worse"] = np.random.default_rng(1).poisson(7, len(cohort.visits)).astype(float)
+    results, _ = across([analysed(one, cohort) for one in settings], cohort, protocol)
+    real, noise = (
+        score(result, select(one, cohort, protocol)) for result, one in zip(results, settings, strict=True)
+    )
+    assert real["low"].min() == 0 and real["high"].min() > 0
+    assert noise[["value", "low", "high"]].isna().all(axis=None)
 
 
 def test_two_analyses_that_differ_by_one_subject_do_not_give_that_scan_away(cohort, protocol, analysed):

@@ -20,9 +20,16 @@ def test_the_default_set_is_the_papers(cohort, protocol):
     planned = {settings.name: settings for settings in default_analyses(cohort, protocol)}
     assert Counter(settings.kind for settings in planned.values()) == {"pca": 32, "pc_lasso": 16, "dmd": 6}
     assert planned["pca-DTBZ-putamen-better-early"].subgroup == "early"
-    assert planned["pc_lasso-DTBZ-caudate-worse-lms_worse"].covariates == []
-    assert planned["pc_lasso-RAC-putamen-better-duration"].covariates == ["age", "agonist_dose"]
+    assert planned["pc_lasso-DTBZ-caudate-worse-lms_worse"].covariates == ["site"]
+    assert planned["pc_lasso-RAC-putamen-better-duration"].covariates == ["age", "agonist_dose", "site"]
+    assert planned["dmd-DTBZ-putamen-both"].covariates == ["site"]
     assert planned["dmd-DTBZ-putamen-both"].side == ["better", "worse"]
+
+
+@pytest.mark.parametrize("site", ["one", [f"s{k}" for k in range(51)]])
+def test_one_site_or_one_for_each_patient_is_no_covariate(cohort, protocol, site):
+    planned = default_analyses(replace(cohort, visits=cohort.visits.assign(site=site)), protocol)
+    assert not any("site" in settings.columns() for settings in planned)
 
 
 def test_the_default_set_follows_the_columns(cohort, protocol):

@@ -39,16 +39,9 @@ def test_a_training_scan_gets_its_fitted_value_from_the_model_alone(
     assert ((own["low"] < own["value"]) & (own["value"] < own["high"])).all()
     assert found["analysis"].str.startswith("dmd").any()
 
-    controls = small_results.regions.query(
-        "subject.str.startswith('HC') and region == 'putamen' and hemisphere == 'left'"
-    )["mean"]
-    row = (
-        pd.read_csv(tmp_path / "out/z_scores.tsv", sep="\t")
-        .query("region == 'putamen' and quantity == 'left'")
-        .iloc[0]
-    )
-    assert row["z"] == pytest.approx((row["value"] - controls.mean()) / controls.std())
-    assert row["z"] < -1
+    z = pd.read_csv(tmp_path / "out/z_scores.tsv", sep="\t")
+    assert (z.query("region == 'putamen' and quantity != 'asymmetry'")["z"] < -1).all()
+    assert not found["uncalibrated"].any() and not z["uncalibrated"].any()
 
 
 def test_the_model_names_no_subject_or_path(small_study, model):

@@ -1,22 +1,11 @@
 """The page in Chromium. PETPATTERNS_DEMO may name the demo's results folder, to test that report."""
 
 import os
-import shutil
 from contextlib import contextmanager
 
 import pytest
 
 from petpatterns import load
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture(scope="module")

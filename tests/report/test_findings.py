@@ -36,7 +36,13 @@ def test_better_means_better_after_adjustment(small_results, adjusted):
 def test_a_rate_is_stated_only_as_far_as_it_is_known(small_results, identified, high, told):
     analysis = small_results.analyses[COURSE]
     modes = analysis.tables["modes"].assign(identified=identified, rate=-0.35, rate_low=-0.5, rate_high=high)
-    result = typed(replace(analysis, tables=analysis.tables | {"modes": modes}))
+    result = typed(
+        replace(
+            analysis,
+            summary=analysis.summary | {"yearly_loss": []},
+            tables=analysis.tables | {"modes": modes},
+        )
+    )
     found = course.finding(result, small_results.template)
     assert f"mode 2 {told}" in found.headline
     assert ("−0.35" in " ".join(found.sentences)) == identified

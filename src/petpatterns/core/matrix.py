@@ -185,7 +185,7 @@ class Cohort:
         simple = [
             self.means[name][key][scans[name], hemisphere[which]]
             for name, which, key in product(tracers, sides, SUBREGIONS)
-            if self.means and set(regions) & set(STRIATUM)
+            if key in self.means.get(name, ()) and set(regions) & set(STRIATUM)
         ]
         subregions = np.hstack(simple) if simple else None
         rows = self.visits[keep]

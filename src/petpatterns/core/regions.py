@@ -1,5 +1,6 @@
 """Label schemes: which numbers in a segmentation make up each region."""
 
+from petpatterns.core.structures import CORTEX, structures
 from typing import NamedTuple
 
 
@@ -40,6 +41,21 @@ SCHEMES: dict[str, dict[str, Region]] = {
         "occipital": Region((85, 94, 63, 57), (34, 43, 12, 6)),
     },
 }
+
+WHOLE = ("brain", "cortex")  # they have no sides, and lie in the atlas's space
+
+
+def _whole_brain(scheme: str) -> dict[str, Region]:
+    cortex, named = Region(*CORTEX[scheme]), structures(scheme)
+    deep = tuple(label for labels in named.values() for label in labels)
+    return {
+        "brain": Region(cortex.left + deep, cortex.right),
+        "cortex": cortex,
+        "cerebellar_cortex": Region(*((label,) for label in named["cerebellar cortex"])),
+    }
+
+
+SCHEMES = {scheme: regions | _whole_brain(scheme) for scheme, regions in SCHEMES.items()}
 
 
 def striatal_labels(regions: dict[str, Region]) -> tuple[int, ...]:

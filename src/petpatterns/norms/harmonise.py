@@ -6,7 +6,7 @@ import numpy as np
 
 from petpatterns.core.image import Array
 from petpatterns.core.matrix import RATIO, Cohort
-from petpatterns.norms.controls import usable_controls
+from petpatterns.norms.controls import FEWEST, usable_controls
 from petpatterns.norms.reference import (
     Blocks,
     Reference,
@@ -18,13 +18,14 @@ from petpatterns.norms.reference import (
 )
 from petpatterns.norms.site import Site
 
+_CHANCE_SDS = 3.3
 _LEAST_CAUDATE = 0.1  # of specific binding, below which a ratio to it is noise
 
 
 def harmonise(
     cohort: Cohort, tracer: str, sites: Sequence[Site], floor: float | None, scale: bool = True
 ) -> Reference:
-    """`sites` has one for each scan. A site's scale comes from its controls, so its patients cannot bend it."""
+    """`sites` has one for each scan. A site's scale comes from its controls, and no patient bends it."""
     rows, blocks = cohort.visits.iloc[cohort.scanned[tracer]], _scaled_blocks(cohort, tracer)
     named, names = {site.name: site for site in sites}, np.array([site.name for site in sites], object)
     bases = bases_of(blocks, rows, floor)
@@ -58,6 +59,17 @@ def put_on_scale(
         if site.calibrated:
             site.spreads.update(calibration_spreads(reference, blocks_of(cohort, tracer), rows, controls))
     _add_ratio(cohort, tracer, floor)
+
+
+def off_scale(cohort: Cohort, tracer: str, members: Array, site: Site, reference: Reference) -> float | None:
+    """The median z in the putamen of the members who are controls, if that is too far from 0 for chance."""
+    rows = cohort.visits.iloc[cohort.scanned[tracer]]
+    controls = np.flatnonzero(members)[usable_controls(rows[members])]
+    expected = reference.expected("mean/putamen", rows.iloc[controls], [site] * len(controls))
+    if not (expected and reference.controls and reference.controls.freedom) or len(controls) < FEWEST:
+        return None
+    z = float(np.median(expected.z(cohort.means[tracer]["putamen"][controls]).mean(axis=(1, 2))))
+    return z if abs(z) > _CHANCE_SDS * np.sqrt(np.pi / 2 / len(controls) + 1 / reference.controls.n) else None
 
 
 def blocks_of(cohort: Cohort, tracer: str) -> Blocks:

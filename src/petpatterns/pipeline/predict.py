@@ -10,7 +10,6 @@ from petpatterns.core.errors import InputError, Problems
 from petpatterns.io.images import SUFFIXES
 from petpatterns.io.stored import tsv_text
 from petpatterns.io.tables import read_table
-from petpatterns.norms.harmonise import put_on_scale
 from petpatterns.pipeline.cohort import gather, region_table, scans_of, with_harmonised_means
 from petpatterns.pipeline.derivatives import Layout
 from petpatterns.pipeline.images import ImageHalf
@@ -20,7 +19,7 @@ from petpatterns.pipeline.processed import Processed
 from petpatterns.pipeline.run import refuse_if_none_can_start, tell_of
 from petpatterns.pipeline.runner import running, say
 from petpatterns.pipeline.scoring import PREDICTION_COLUMNS, Z_COLUMNS, Scored, scored, z_scores
-from petpatterns.pipeline.sites import assign_known_sites, refuse_calibration
+from petpatterns.pipeline.sites import assign_known_sites, refuse_calibration, scale_batch
 from petpatterns.results.folder import ResultsFolder
 from petpatterns.results.model import Model, read_model
 from petpatterns.study.clinical import KEYS
@@ -105,8 +104,7 @@ def predict(
 
     by_tracer = {tracer: scans_of(study, items, tracer) for tracer in cohort.scanned}
     for tracer, own in by_tracer.items():
-        floor = study.tracers[tracer].measure.floor
-        put_on_scale(cohort, tracer, [item.site for item in own], floor, stored.references[tracer])
+        scale_batch(cohort, tracer, own, study.tracers[tracer].measure.floor, stored.references[tracer])
     usable = [one for one in stored.analyses if set(one.summary["measures"]) <= set(by_tracer)]
     results = [scored(analysis, cohort, by_tracer) for analysis in usable]
     problems = _problems(stored, results, by_tracer)
@@ -178,6 +176,9 @@ def _new_study(model: Model, source: Path, clinical: Path | None) -> Study:
     else:
         inputs = {"scans": str(source)}
         clinical = clinical or (source if _describes_people(source, model) else None)
+    if source.suffix == ".toml" and not model.atlas and own.atlas.t1:
+        files = own.atlas.model_dump(include={"t1", "segmentation", "scheme"})
+        inputs["atlas"] = model.settings["atlas"] | files
     settings = Settings.model_validate(
         model.settings | inputs | ({"clinical": str(clinical)} if clinical else {})
     )

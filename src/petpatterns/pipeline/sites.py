@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from petpatterns.core.errors import InputError
 from petpatterns.core.matrix import Cohort
 from petpatterns.norms.controls import FEWEST_FOR_MAPS, ages_of
-from petpatterns.norms.harmonise import harmonise
+from petpatterns.norms.harmonise import harmonise, off_scale, put_on_scale
 from petpatterns.norms.reference import Reference
 from petpatterns.norms.site import FEWEST_SCANS, Signature, Site
 from petpatterns.pipeline.cohort import scans_of
@@ -64,6 +67,18 @@ def assign_known_sites(
             )
     if calibrate and not any(item.site and item.site.calibrated for item in items):
         raise InputError(_too_few("that pass quality control"))
+
+
+def scale_batch(
+    cohort: Cohort, tracer: str, scans: list[Processed], floor: float | None, reference: Reference
+) -> None:
+    """Put new scans on the model's scale. Controls among them may still betray another scanner."""
+    put_on_scale(cohort, tracer, [item.site for item in scans], floor, reference)
+    for site in reference.sites:
+        members = np.array([item.site is site and not item.uncalibrated for item in scans])
+        if z := off_scale(cohort, tracer, members, site, reference):
+            for item in compress(scans, members):
+                item.uncalibrated = f"the controls scanned with it have a median z of {z:.1f}"
 
 
 def refuse_calibration(study: Study, references: Mapping[str, Reference]) -> None:
