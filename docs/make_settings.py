@@ -69,7 +69,7 @@ def reference():
             ", ".join(preset.aliases),
             window,
             preset.reference,
-            "yes" if preset.presynaptic else "no",
+            {True: "yes", False: "no", None: "whole brain"}[preset.presynaptic],
         ]
         lines.append(f"| {' | '.join(cells)} | {preset.source} |")
     return "\n".join(lines) + "\n"

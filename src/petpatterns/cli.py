@@ -149,9 +149,11 @@ def simulate(
         float | None, Option(min=1, max=5, help="The scans' voxel size. By default 2, or 3.9 for SPECT.")
     ] = None,
     fwhm_mm: Annotated[
-        float | None, Option(min=1, max=15, help="The scanner's resolution. By default 2.5, or 8 for SPECT.")
+        float | None,
+        Option(min=1, max=15, help="The scanner's resolution. By default 2.5; 6 for FDG, 8 for SPECT."),
     ] = None,
     spect: Annotated[bool, Option("--spect", help="DaTscans with no MRI, in place of PET.")] = False,
+    fdg: Annotated[bool, Option("--fdg", help="FDG with a whole-brain network, in place of DTBZ.")] = False,
     dynamic: Annotated[
         bool, Option("--dynamic", help="Sixteen frames with head motion, in place of one.")
     ] = False,
@@ -165,11 +167,11 @@ def simulate(
     from petpatterns.simulation.scanner import Scanner
     from petpatterns.simulation.study import Simulation
 
-    if spect and dynamic:
-        raise InputError("A simulated SPECT scan is static. Give --spect or --dynamic, not both.")
-    usual = Camera() if spect else Scanner(dynamic=dynamic)
+    if spect and (dynamic or fdg):
+        raise InputError("A simulated SPECT scan is a static DaTscan. Leave out --dynamic and --fdg.")
+    usual = Camera() if spect else Scanner(fwhm_mm=6 if fdg else 2.5, dynamic=dynamic)
     scanner = replace(usual, voxel_mm=voxel_mm or usual.voxel_mm, fwhm_mm=fwhm_mm or usual.fwhm_mm)
-    tracers = ["FP-CIT"] if spect else ["DTBZ", "raclopride"]
+    tracers = ["FP-CIT"] if spect else ["FDG"] if fdg else ["DTBZ", "raclopride"]
     simulation = Simulation(seed, patients, controls, tracers, scanner, anatomy, followed)
     print(f"Next: petpatterns run {simulate_in_parallel(folder, simulation)}")
 

@@ -12,6 +12,7 @@ from petpatterns.core.image import HEMISPHERES, Array
 from petpatterns.core.template import STRIATUM
 
 SIDES = ("better", "worse", *HEMISPHERES)
+NO_SIDE = "whole"
 RATIO = "putamen_caudate_ratio"
 SUBREGIONS = ("posterior_putamen", RATIO)  # what clinics read
 CLOCK = "years since first visit"  # no clinical column's key holds a space
@@ -54,6 +55,10 @@ class VoxelMatrix:
     def subjects(self) -> Array:
         """Each row's subject, numbered from 0."""
         return pd.factorize(self.rows["subject"])[0]
+
+    @property
+    def has_sides(self) -> bool:
+        return all(block.side != NO_SIDE for block in self.blocks)
 
     @property
     def slices(self) -> list[slice]:
@@ -102,7 +107,7 @@ class Cohort:
 
     visits: pd.DataFrame
     scanned: dict[str, Array]  # tracer → the position in `visits` of each scan
-    voxels: dict[str, dict[str, Array]]  # tracer → region → scans × (left, right) × voxels
+    voxels: dict[str, dict[str, Array]]  # tracer → region → scans × (left, right), or one × voxels
     blind: bool = False
     floors: dict[str, dict[str, Array]] = field(default_factory=dict)  # like `voxels`
     # Within each subject's own labels: tracer → region or `RATIO` → scans × (left, right) × 1
@@ -153,13 +158,16 @@ class Cohort:
         self,
         tracer: str | Sequence[str],
         region: str | Sequence[str],
-        side: str | Sequence[str],
+        side: str | Sequence[str] = (),
         wanted: Array | pd.Series | None = None,
     ) -> VoxelMatrix:
         """One row for each wanted visit that has these voxels. Lists are joined into one row."""
         tracers = _known(tracer, list(self.voxels), "tracer")
         regions = _known(region, list(self.voxels[tracers[0]]), "region")
-        sides = _known(side, SIDES, "side")
+        sided = [name for name in regions if self.voxels[tracers[0]][name].shape[1] == 2]
+        sides = [name for name in _known(side, (*SIDES, NO_SIDE), "side") if sided and name != NO_SIDE]
+        if sided and not sides:
+            raise InputError(f"The {sided[0]} has two sides. Give one of: {', '.join(SIDES)}.")
         worse = self.visits["worse_hemisphere"]
         everyone = np.arange(len(self.visits))
         needs = {f"no usable {name} scan": self.has_scan([name]) for name in tracers}
@@ -173,13 +181,21 @@ class Cohort:
             keep &= has
 
         worse_is_right = (worse[keep] == "right").to_numpy(int)
-        hemisphere = {"left": 0, "right": 1, "worse": worse_is_right, "better": 1 - worse_is_right}
+        hemisphere = {
+            "left": 0,
+            "right": 1,
+            "worse": worse_is_right,
+            "better": 1 - worse_is_right,
+            NO_SIDE: 0,
+        }
         parts, floors, blocks, start = [], [], [], 0
         scans = {name: pd.Index(self.scanned[name]).get_indexer(everyone[keep]) for name in tracers}
-        for name, area, which in product(tracers, regions, sides):
+        places = [(area, which) for area in regions for which in (sides if area in sided else [NO_SIDE])]
+        for name, (area, which) in product(tracers, places):
             parts.append(self.voxels[name][area][scans[name], hemisphere[which]])
-            if self.floors:
-                floors.append(self.floors[name][area][scans[name], hemisphere[which]])
+            if self.floors and sided:  # only regions with sides have one
+                own = self.floors[name].get(area)
+                floors.append(0 * parts[-1] if own is None else own[scans[name], hemisphere[which]])
             blocks.append(Block(name, area, which, start, start := start + parts[-1].shape[1]))
         floor = np.hstack(floors) if floors else None
         simple = [
@@ -188,8 +204,8 @@ class Cohort:
             if key in self.means.get(name, ()) and set(regions) & set(STRIATUM)
         ]
         subregions = np.hstack(simple) if simple else None
-        rows = self.visits[keep]
-        return VoxelMatrix(np.hstack(parts), rows, tuple(blocks), absent, self.blind, floor, subregions)
+        rows, blind = self.visits[keep], self.blind and bool(sided)
+        return VoxelMatrix(np.hstack(parts), rows, tuple(blocks), absent, blind, floor, subregions)
 
 
 def _known(given: str | Sequence[str], known: Sequence[str], kind: str) -> list[str]:

@@ -13,6 +13,7 @@ class Protocol:
     measures: dict[str, str]  # each of the study's tracers → ratio, sbr, bpnd or as-is
     presynaptic: tuple[str, ...]  # the tracers known to be presynaptic
     postsynaptic: tuple[str, ...]  # the tracers known not to be
+    whole_brain: tuple[str, ...] = ()  # the tracers whose default analyses are of the whole brain
 
     @property
     def paper(self) -> bool:

@@ -1,7 +1,8 @@
 """Label schemes: which numbers in a segmentation make up each region."""
 
-from petpatterns.core.structures import CORTEX, structures
 from typing import NamedTuple
+
+from petpatterns.core.structures import CORTEX, structures
 
 
 class Region(NamedTuple):

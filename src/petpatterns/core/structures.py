@@ -13,7 +13,7 @@ _DEEP = {
     "cerebellar cortex": (8, 47, 97, 46, 39, 38),
     "cerebellar white matter": (7, 46, 90, 39, 41, 40),
 }
-_FURTHER = {
+_FURTHER: dict[str, dict[str, tuple[int, ...]]] = {
     "freesurfer": {"brainstem": (16, 173, 174, 175, 178)},
     "cerebra": {"brainstem": (62, 11), "vermis": (101, 53, 71, 50, 2, 20), "basal forebrain": (76, 25)},
     "muse": {"brainstem": (35,), "vermis": (71, 72, 73), "basal forebrain": (75, 76)},
@@ -34,7 +34,10 @@ _PARCELS = {
 _CEREBRA_LEFT = 51  # more than the right
 
 CORTEX = {
-    "freesurfer": ((3, *range(1000, 1036), *range(11100, 11176)), (42, *range(2000, 2036), *range(12100, 12176))),
+    "freesurfer": (
+        (3, *range(1000, 1036), *range(11100, 11176)),
+        (42, *range(2000, 2036), *range(12100, 12176)),
+    ),
     "cerebra": tuple(tuple(right + shift for _, right in _PARCELS.values()) for shift in (_CEREBRA_LEFT, 0)),
     "muse": (tuple(range(101, 208, 2)), tuple(range(100, 208, 2))),
 }

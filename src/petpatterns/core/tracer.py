@@ -33,5 +33,6 @@ class Tracer:
     reference: str | None
     window_min: tuple[float, float] | None
     smoothing_mm: float
+    brain_smoothing_mm: float  # of regions with no sides
     k2_prime: float | None = None
     partial_volume_fwhm_mm: float | None = None

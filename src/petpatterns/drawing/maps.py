@@ -1,11 +1,11 @@
-"""A grid of projected voxel weights, which the figures of PCA and of DMD share."""
+"""A grid of voxel weights in slices, which the methods' figures share."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from petpatterns.core.image import Array
 from petpatterns.drawing.colours import GREY, SIGNED
-from petpatterns.drawing.projection import VIEWS, limit_of
+from petpatterns.drawing.projection import limit_of
 from petpatterns.drawing.shape import Part, Shape
 
 if TYPE_CHECKING:
@@ -28,28 +28,42 @@ class Cell:
 
 
 def draw_maps(sheet: "Sheet", rows: list[tuple[str, list[Cell]]], columns: int = 5) -> None:
-    """Each row has a label, which may be empty. A cell shows both views side by side."""
-    pitch = 177 / columns
+    """Each row has a label, which may be empty. A region with no sides takes the sheet's width."""
+    y = 0.0
     for label, cells in rows:
         if label:
             y = sheet.row(5)
             sheet.line([2, 178], [y + 4, y + 4], "#d5dade")
             sheet.write(2, y + 2, label, weight="bold")
-        for start in range(0, len(cells), columns):
-            size = cells[start].shape.size_mm
-            scale = min((pitch - 1) / 2 / size[1], 22 / max(size[0], size[2]))
-            height = max(size[0], size[2]) * scale
-            y = sheet.row(height + 6)
-            for index, cell in enumerate(cells[start : start + columns]):
-                x = 2 + (index + 0.5) * pitch
-                sheet.write(x, y + 1.6, cell.name, ha="center")
-                sheet.write(x, y + 4.4, cell.note, ha="center", size=6, color=GREY)
-                for side, view in zip((-1, 1), VIEWS, strict=True):
-                    middle = x + side * 0.47 * size[1] * scale
-                    sheet.weights(middle, y + 5.3 + height / 2, scale, cell.shape, view, cell.shares)
-    y = sheet.row(17)
-    sheet.compass(2, y + 5.5)
-    sheet.write(
-        88, y + 6.5, "Each sign is projected apart;\ndark where both lie on a ray.", size=6, color=GREY
-    )
-    sheet.colour_bar(140, y + 3.5, SIGNED, ["−1", "0", "1"], "Weight, relative to the map's peak")
+        across = 1 if cells and cells[0].shape.names else columns
+        for index, cell in enumerate(cells):
+            y, pitch = sheet.row(6) if index % across == 0 else y, 176 / across
+            x = 2 + index % across * pitch
+            sheet.write(x + pitch / 2, y + 1.6, cell.name, ha="center")
+            sheet.write(x + pitch / 2, y + 4.4, cell.note, ha="center", size=6, color=GREY)
+            sheet.extend_to(y + 6.5 + sheet.slices(x + 1, y + 5.8, pitch - 2, 26, cell.shape, cell.shares))
+    y = sheet.row(11)
+    sheet.write(2, y + 5, key([cell.shape for _, cells in rows for cell in cells]), size=6, color=GREY)
+    sheet.colour_bar(140, y + 2.5, SIGNED, ["−1", "0", "1"], "Weight, relative to the map's peak")
+
+
+def draw_projections(sheet: "Sheet", cells: list[Cell], columns: int = 5) -> None:
+    """As the papers show loadings: the positive weights and the negative ones, projected apart."""
+    pitch = 176 / columns
+    for index, cell in enumerate(cells):
+        if index % columns == 0:
+            y = sheet.row(4)
+        x = 2 + index % columns * pitch
+        sheet.write(x + pitch / 2, y + 1.6, cell.name, ha="center")
+        for sign, offset in ((1, 1), (-1, pitch / 2)):
+            sheet.extend_to(
+                y + 4 + sheet.projection(x + offset, y + 3, pitch / 2 - 1, cell.shape, cell.shares, sign)
+            )
+
+
+def key(shapes: list[Shape]) -> str:
+    texts = {
+        False: "Three slices each, from ventral to dorsal. Anterior is up, and lateral to the right.",
+        True: "The atlas's space, in mm. Left is on the left; in the last slice, anterior is right.",
+    }
+    return "\n".join(texts[whole] for whole in sorted({bool(shape.names) for shape in shapes}))

@@ -16,6 +16,8 @@ _SIZE_MM = 200
 _DOUBLING = stretching(_SIZE_MM // 2, 2)
 _SHOWN_MM = 18  # around the brain: the scalp, but no face
 _BRAIN, _REFERENCE, _TARGET = (0, 158, 115), (86, 180, 233), (230, 159, 0)
+_GREY_MATTER = (204, 121, 167)
+_FONT = ImageFont.load_default(15)
 
 
 def overlay(
@@ -33,9 +35,7 @@ def overlay(
 
     picture = Picture.new("RGB", (_SIZE_MM * len(panels), _SIZE_MM))
     for index, (values_at, across, up, ends) in enumerate(panels):
-        points = np.tile(putamen, (_SIZE_MM**2, 1))
-        rows, columns = np.indices((_SIZE_MM, _SIZE_MM)).reshape(2, -1) - _SIZE_MM / 2
-        points[:, across], points[:, up] = middle[across] + columns, middle[up] - rows
+        points = _plane(putamen, middle, across, up)
         half = (np.eye(3)[across] - np.eye(3)[up]) / 2
         found = labels.at(points, order=0).reshape(_SIZE_MM, _SIZE_MM)
         # No scan is finer than 2 mm at this size, and placing its points is most of the work.
@@ -44,18 +44,55 @@ def overlay(
         brain = ndimage.binary_fill_holes(ndimage.binary_closing(found > 0, iterations=3))
         values *= (ndimage.distance_transform_edt(~brain[::2, ::2], 2) < _SHOWN_MM).repeat(2, 0).repeat(2, 1)
         brightest = 1.1 * np.quantile(values[brain], 0.997) if brain.any() else 0
-        grey = 255 * (values / (brightest or 1)).clip(0, 1) ** 0.85
-        pixels = np.repeat(grey[..., None], 3, axis=2).astype(np.uint8)
+        pixels = _greys(values, brightest)
         pixels[_outline(brain)] = _BRAIN
         pixels[_outline(np.isin(found, reference.both if reference else ()))] = _REFERENCE
         pixels[_outline(np.isin(found, target_labels))] = _TARGET
-        picture.paste(Picture.fromarray(pixels), (index * _SIZE_MM, 0))
-        for letter, x in zip(ends, (3, _SIZE_MM - 14), strict=True):
-            ImageDraw.Draw(picture).text(
-                (index * _SIZE_MM + x, 3), letter, "white", ImageFont.load_default(15)
-            )
-    buffer = io.BytesIO()
-    picture.save(buffer, "webp", quality=45, method=1)
+        _paste(picture, pixels, (index * _SIZE_MM, 0), ends)
+    return _webp(picture)
+
+
+def with_brain_row(first_row: bytes, warped: Image, grey: Image) -> bytes:
+    """Below the first row: the scan in the atlas's space, under the outline of the atlas's grey matter."""
+    above, centre = Picture.open(io.BytesIO(first_row)), warped.corners().mean(axis=0)
+    picture = Picture.new("RGB", (above.width, 2 * _SIZE_MM))
+    picture.paste(above)
+    brightest = 1.1 * np.quantile(warped.data[grey.data > 0.5], 0.997)
+    planes = (
+        (0, 1, "LR", (0, 0, -5)),
+        (0, 2, "LR", (0, -30, 0)),
+        (1, 2, "PA", (8, 0, 0)),
+        (0, 1, "LR", (0, 0, 30)),
+    )
+    for index, (across, up, ends, offset) in enumerate(planes):
+        points = _plane(centre + offset, centre, across, up)
+        values, inside = (image.at(points).reshape(_SIZE_MM, _SIZE_MM) for image in (warped, grey))
+        pixels = _greys(values, brightest)
+        pixels[_outline(ndimage.gaussian_filter(inside, 2.5) > 0.4)] = _GREY_MATTER
+        _paste(picture, pixels, (index * _SIZE_MM, _SIZE_MM), ends)
+    return _webp(picture)
+
+
+def _plane(through: Array, middle: Array, across: int, up: int) -> Array:
+    points = np.tile(through, (_SIZE_MM**2, 1))
+    rows, columns = np.indices((_SIZE_MM, _SIZE_MM)).reshape(2, -1) - _SIZE_MM / 2
+    points[:, across], points[:, up] = middle[across] + columns, middle[up] - rows
+    return points
+
+
+def _greys(values: Array, brightest: float) -> Array:
+    grey = 255 * (values / (brightest or 1)).clip(0, 1) ** 0.85
+    return np.repeat(grey[..., None], 3, axis=2).astype(np.uint8)
+
+
+def _paste(picture: Picture.Image, pixels: Array, corner: tuple[int, int], ends: str) -> None:
+    picture.paste(Picture.fromarray(pixels), corner)
+    for letter, x in zip(ends, (3, _SIZE_MM - 14), strict=True):
+        ImageDraw.Draw(picture).text((corner[0] + x, corner[1] + 3), letter, "white", _FONT)
+
+
+def _webp(picture: Picture.Image) -> bytes:
+    picture.save(buffer := io.BytesIO(), "webp", quality=45, method=1)
     return buffer.getvalue()
 
 

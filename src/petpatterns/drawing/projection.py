@@ -18,6 +18,7 @@ class View(NamedTuple):
 
 
 VIEWS = (View("from the side", 0, "dorsal", "ventral"), View("from above", 2, "medial", "lateral"))
+BRAIN_VIEWS = (VIEWS[0], View("from above", 2, "left", "right"))
 
 
 class Projector:
@@ -39,11 +40,8 @@ class Projector:
     def binding(self, values: Array, low: float, high: float) -> Array:
         return coloured((self.maximum(values) - low) / (high - low or 1), BINDING)
 
-    def signed(self, values: Array, limit: float) -> Array:
-        """Positive and negative weights are projected apart, then overprinted like two inks."""
-        positive, negative = self.maximum(np.array([values, -values]) / (limit or 1))
-        inks = coloured(positive, POSITIVE).astype(np.uint16) * coloured(negative, NEGATIVE)
-        return (inks // 255).astype(np.uint8)
+    def one_sign(self, shares: Array, sign: int) -> Array:
+        return coloured(self.maximum(sign * shares), POSITIVE if sign > 0 else NEGATIVE)
 
     def _upright(self, flat: Array) -> Array:
         return flat.swapaxes(-1, -2)[..., ::-1, :] if self.view.along == 0 else flat

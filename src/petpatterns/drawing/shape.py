@@ -1,17 +1,19 @@
 """A region of the template, on which a row of voxels becomes a volume and has a direction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from petpatterns.core.image import Array
+from petpatterns.core.structures import label_names
 from petpatterns.core.template import Template
 from petpatterns.drawing.wording import listed
 
 _MARGIN = 2  # voxels, in which a smoothed outline can close
 _ENDS = (("medially", "laterally"), ("posteriorly", "anteriorly"), ("ventrally", "dorsally"))
 _LEAST_CORRELATION = 0.3
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,26 @@ class Shape:
     mask: Array  # x lateral, y anterior, z dorsal, cropped to the region
     spacing: float
     corner: tuple[int, ...]  # the template's index of the first voxel
+    origin_mm: tuple[float, ...] = (0, 0, 0)  # and its place
+    names: tuple[str, ...] = ()  # of the atlas's structures, if the region has no sides
+    structures: Array | None = None  # each voxel's index among those
 
     @classmethod
     def of(cls, template: Template, region: str) -> "Shape":
         mask = template.masks[region]
         (box,) = ndimage.find_objects(mask.astype(np.uint8))
         corner = tuple(int(extent.start) - _MARGIN for extent in box)
-        return cls(np.pad(mask[box], _MARGIN), float(template.affine[0, 0]), corner)
+        affine = template.affine_of(region)
+        shape = cls(
+            np.pad(mask[box], _MARGIN), float(affine[0, 0]), corner, tuple((affine @ [*corner, 1])[:3])
+        )
+        if not (atlas := template.atlas_of(region)):
+            return shape
+        named = label_names(atlas.scheme)
+        names, structures = np.unique(
+            [named[label] for label in atlas.labels.data[mask].tolist()], return_inverse=True
+        )
+        return replace(shape, names=tuple(names.tolist()), structures=structures)
 
     @property
     def size_mm(self) -> Array:
@@ -38,6 +53,10 @@ class Shape:
 
     def gradient(self, values: Array) -> str:
         """Where the values are clearly higher, such as 'dorsally'. Empty if none."""
+        if self.structures is not None and len(self.names) > _MOST_NAMED:
+            sizes = np.bincount(self.structures)
+            means = np.where(sizes >= 8, np.bincount(self.structures, values) / sizes, -np.inf)
+            return f"in the {listed(self.names[k] for k in np.argsort(-means)[:_MOST_NAMED])}"
         positions = np.argwhere(self.mask).T.astype(float)
         positions -= positions.mean(axis=1, keepdims=True)
         centred = values - values.mean()
@@ -45,7 +64,8 @@ class Shape:
         r = positions @ centred / np.where(sizes > 0, sizes, 1)
         # The regions lie obliquely, so a gradient along one axis shows weakly along the others.
         least = max(_LEAST_CORRELATION, 0.8 * np.abs(r).max())
-        return listed(_ENDS[k][int(r[k] > 0)] for k in np.argsort(-np.abs(r))[:2] if abs(r[k]) >= least)
+        ends = (("on the left", "on the right"), *_ENDS[1:]) if self.names else _ENDS
+        return listed(ends[k][int(r[k] > 0)] for k in np.argsort(-np.abs(r))[:2] if abs(r[k]) >= least)
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D
 
 from petpatterns.core.image import Array
-from petpatterns.drawing.colours import GREY, INK, coloured
-from petpatterns.drawing.projection import VIEWS, Projector, View, edge_level
+from petpatterns.drawing.colours import GREY, INK, SIGNED, coloured
+from petpatterns.drawing.projection import VIEWS, Projector, edge_level
 from petpatterns.drawing.shape import Shape
+from petpatterns.drawing.slices import Slicer
 from petpatterns.drawing.wording import PAPER_MARK, clipped
 
 WIDTH = 180
@@ -65,7 +66,6 @@ class Sheet(Figure):
         self._ground = self.add_axes((0, 0, 1, 1), xticks=[], yticks=[], autoscale_on=False)
         self._ground.set_axis_off()
         self._boxes: dict[Axes, tuple[float, float, float, float]] = {}
-        self._projectors: dict[tuple[bytes, View], tuple[Projector, Path]] = {}
         self.panels_in_row = 3
         self._bottom, self._column, self._headings = 2.0, 0, 0
         for line in textwrap.wrap(title, 105):
@@ -128,33 +128,33 @@ class Sheet(Figure):
     def contour(self, x: float, y: float, width: float, height: float, cover: Array, colour: str) -> None:
         self._outline(_edge(cover), x, y, width, height, colour, 0.7)
 
-    def weights(self, x: float, y: float, scale: float, shape: Shape, view: View, shares: Array) -> None:
-        """A projection of values from −1 to 1, centred on the place. `scale` is paper over life size."""
-        if (key := (shape.mask.tobytes(), view)) not in self._projectors:
-            projector = Projector(shape, view, 2)
-            self._projectors[key] = projector, _edge(projector.cover)
-        projector, edge = self._projectors[key]
-        width, height = projector.width_mm * scale, projector.height_mm * scale
-        box = x - width / 2, y - height / 2, width, height
-        image = self.picture(*box, projector.signed(shares, 1))
-        image.set_clip_path(self._outline(edge, *box, "#555c63", 0.4))
+    def slices(
+        self, x: float, y: float, width: float, most_height: float, shape: Shape, shares: Array
+    ) -> float:
+        """Values from −1 to 1, in a box whose top left is given. Returns the height that they take."""
+        slicer, edge = _slicer(shape)
+        scale = min(width / slicer.width_mm, most_height / slicer.height_mm)
+        box = x + (width - slicer.width_mm * scale) / 2, y, slicer.width_mm * scale, slicer.height_mm * scale
+        self._clipped(box, coloured(slicer.values(shares) / 2 + 0.5, SIGNED), edge)
+        for share, text in slicer.marks() if shape.names else ():
+            self.write(box[0] + share * box[2], y + box[3] + 0.8, text, ha="center", size=6, color=GREY)
+        return box[3] + 2.5 * bool(shape.names)
+
+    def projection(self, x: float, y: float, width: float, shape: Shape, shares: Array, sign: int) -> float:
+        """The weights of one sign, from the side."""
+        projector = Projector(shape, VIEWS[0], 2)
+        height = width * projector.height_mm / projector.width_mm
+        self._clipped((x, y, width, height), projector.one_sign(shares, sign), _edge(projector.cover))
+        return height
+
+    def extend_to(self, y: float) -> None:
+        self._bottom = max(self._bottom, y)
 
     def colour_bar(self, x: float, y: float, palette: tuple[str, ...], marks: list[str], label: str) -> None:
         self.write(x + 15, y, label, ha="center", size=6.5)
         self.picture(x, y + 2, 30, 2.2, coloured(np.linspace(0, 1, 65)[None], palette))
         for offset, mark in zip(np.linspace(0, 30, len(marks)), marks, strict=True):
             self.write(x + offset, y + 6, mark, ha="center", size=6)
-
-    def compass(self, x: float, y: float) -> None:
-        """The anatomical axes of both projections, 76 mm wide."""
-        for middle, view in zip((x + 18, x + 57), VIEWS, strict=True):
-            self.line([middle - 3, middle + 3, np.nan, middle, middle], [y, y, np.nan, y - 2.2, y + 2.2])
-            style = {"size": 6, "color": GREY}
-            self.write(middle - 3.7, y, "posterior", ha="right", **style)
-            self.write(middle + 3.7, y, "anterior", **style)
-            self.write(middle, y - 3.6, view.top, ha="center", **style)
-            self.write(middle, y + 3.6, view.bottom, ha="center", **style)
-            self.write(middle, y + 6.6, view.name, ha="center", size=6.5)
 
     def finish(self) -> None:
         total = self._bottom + 1
@@ -174,6 +174,9 @@ class Sheet(Figure):
         self.savefig(buffer, format="png", dpi=self.dpi)
         return buffer.getvalue()
 
+    def _clipped(self, box: tuple[float, float, float, float], pixels: Array, edge: Path) -> None:
+        self.picture(*box, pixels).set_clip_path(self._outline(edge, *box, "#555c63", 0.4))
+
     def _outline(
         self, edge: Path, x: float, y: float, width: float, height: float, colour: str, thickness: float
     ) -> PathPatch:
@@ -181,6 +184,15 @@ class Sheet(Figure):
         patch = PathPatch(placed, fill=False, edgecolor=colour, linewidth=thickness, joinstyle="round")
         self._ground.add_artist(patch)
         return patch
+
+
+_slicers: dict[tuple[Any, ...], tuple[Slicer, Path]] = {}  # a study's figures all show the same few regions
+
+
+def _slicer(shape: Shape) -> tuple[Slicer, Path]:
+    if (key := (shape.mask.tobytes(), shape.mask.shape, shape.spacing, shape.origin_mm)) not in _slicers:
+        _slicers[key] = (slicer := Slicer(shape)), _edge(slicer.cover)
+    return _slicers[key]
 
 
 def _edge(cover: Array) -> Path:

@@ -46,6 +46,11 @@ class Measures:
     # The warp
     dice: dict[str, float] = field(default_factory=dict)
     min_jacobian: float | None = None
+    # The whole brain's warp to the atlas
+    t1_warp_fit: float | None = None
+    scan_warp_fit: float | None = None
+    grey_overlap: float | None = None
+    brain_coverage: float | None = None
 
     @property
     def fit(self) -> float | None:
@@ -148,5 +153,13 @@ SCAN_CHECKS = (
     Check(lambda m: _dice(m, striatal=True), "low", 0.87, 0.75, _POOR_WARP),
     Check(lambda m: _dice(m, striatal=False), "low", 0.6, -inf, _POOR_WARP),
     Check(lambda m: m.min_jacobian, "low", 1e-9, 1e-9, "The warp folds (its Jacobian is not positive)."),
+    Check(lambda m: m.t1_warp_fit, "low", 0.7, 0.55,
+          "The warp of the T1 to the atlas {verdict} (fit {value:.2f}). Is the whole brain labelled?"),
+    Check(lambda m: m.scan_warp_fit, "low", 0.6, 0.35,
+          "The warp of the scan to the atlas {verdict} (fit {value:.2f}). Give a T1 if there is one."),
+    Check(lambda m: m.grey_overlap, "low", 0.6, 0.5,
+          "The warp to the atlas {verdict}: the grey matter overlaps the atlas's by {value:.2f} (Dice)."),
+    Check(lambda m: _cut_off(m.brain_coverage), "high", 0.1, 0.4,
+          "{value:.0%} of the brain lies outside the field of view, or near its edge."),
 )
 # fmt: on

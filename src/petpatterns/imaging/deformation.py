@@ -16,7 +16,8 @@ from petpatterns.core.image import Array, Image, smoothed
 _STEP_VOXELS, _DAMPING, _MOMENTUM = 2.0, 0.02, 0.5
 _FLUID_VOXELS = np.full(3, 3.0)  # the FWHM that smooths each step
 _NEAR_FOLDING = 0.1
-FLOOR=0.1
+_FLAT = 0.3  # of the mean local variance, which keeps noise from counting as contrast where there is none
+
 
 class Stage(NamedTuple):
     voxel_mm: float
@@ -45,7 +46,6 @@ class Target:
 class Deformation:
     shifts: list[Image]  # along each axis, in mm, from the atlas's points to the image's
     fit: float  # the correlation of their local contrast
-    least_jacobian: float
 
     def points(self, grid: Image) -> Array:
         return grid.points() + np.array([shift.on(grid).data.ravel() for shift in self.shifts]).T
@@ -55,21 +55,24 @@ def deform(targets: Sequence[Target], image: Image, seen: Image) -> Deformation:
     """The image lies on an upright grid in the atlas's space, and has values where it is `seen`."""
     shifts = [image.with_data(np.zeros_like(image.data))] * 3
     for target in targets:
-        grid, mm = target.inside, np.float32(target.stage.voxel_mm)
+        grid, mm = target.inside, target.stage.voxel_mm
         known = seen.smoothed(mm).on(grid).data
         source = image.smoothed(mm).on(grid).data / np.maximum(known, 0.5)
         field = np.array([shift.on(grid).data for shift in shifts]) / mm
         field, fit = _stage(target, source, known, field)
-        while (jacobian := _least_jacobian(field, grid.data > 0.5)) < _NEAR_FOLDING:
+        while _least_jacobian(field, grid.data > 0.5) < _NEAR_FOLDING:
             field = smoothed(field, _FLUID_VOXELS)
         shifts = [grid.with_data(along * mm) for along in field]
-    return Deformation(shifts, fit, jacobian)
+    return Deformation(shifts, fit)
 
 
 def _stage(target: Target, source: Array, known: Array, field: Array) -> tuple[Array, float]:
     stage, weight = target.stage, target.inside.data * known**8
     near = ndimage.binary_dilation(weight > 0.01)
-    places, window = np.indices(source.shape, np.float32)[:, near], np.full(3, stage.window_mm / stage.voxel_mm)
+    places, window = (
+        np.indices(source.shape, np.float32)[:, near],
+        np.full(3, stage.window_mm / stage.voxel_mm),
+    )
     share = smoothed(weight, window) + 1e-3
 
     def local(values: Array) -> Array:
@@ -77,13 +80,15 @@ def _stage(target: Target, source: Array, known: Array, field: Array) -> tuple[A
 
     def contrast(detail: Array) -> Array:
         variance = local(detail**2)
-        return detail / np.sqrt(variance + FLOOR * variance[near].mean() + 1e-30)
+        return detail / np.sqrt(variance + _FLAT * variance[near].mean() + 1e-30)
 
     source = contrast(source - local(source))
     tissues, warped = target.tissues - local(target.tissues), np.zeros_like(source)
     design = tissues[:, near]
     gram = ((design * weight[near]) @ design.T).astype(float)
-    inverse = np.linalg.inv(gram + 1e-5 * np.trace(gram) / len(gram) * np.eye(len(gram)) + 1e-30).astype(np.float32)
+    inverse = np.linalg.inv(gram + 1e-5 * np.trace(gram) / len(gram) * np.eye(len(gram)) + 1e-30).astype(
+        np.float32
+    )
     step = np.zeros_like(field)
     for iteration in range(stage.iterations + 1):
         warped[near] = ndimage.map_coordinates(source, places + field[:, near], order=1, mode="nearest")
@@ -92,7 +97,9 @@ def _stage(target: Target, source: Array, known: Array, field: Array) -> tuple[A
         if iteration == stage.iterations:
             break
         misfit, slopes = model - warped, np.array(np.gradient((model + warped) / 2))
-        push = slopes * (misfit * weight / ((slopes**2).sum(axis=0) + (misfit / _STEP_VOXELS) ** 2 + _DAMPING))
+        push = slopes * (
+            misfit * weight / ((slopes**2).sum(axis=0) + (misfit / _STEP_VOXELS) ** 2 + _DAMPING)
+        )
         step = _MOMENTUM * step + smoothed(push, _FLUID_VOXELS)
         field = smoothed(field + step, np.full(3, stage.elastic_mm / stage.voxel_mm))
     first, second = model[weight > 0.5], warped[weight > 0.5]
@@ -100,5 +107,7 @@ def _stage(target: Target, source: Array, known: Array, field: Array) -> tuple[A
 
 
 def _least_jacobian(field: Array, inside: Array) -> float:
-    x, y, z = (np.array(np.gradient(along))[:, inside].T + unit for along, unit in zip(field, np.eye(3), strict=True))
+    x, y, z = (
+        np.array(np.gradient(along))[:, inside].T + unit for along, unit in zip(field, np.eye(3), strict=True)
+    )
     return float((x * np.cross(y, z)).sum(axis=1).min())

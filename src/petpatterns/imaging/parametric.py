@@ -21,6 +21,7 @@ Bend = Callable[[Array], Array]  # from the labels' points to the scan's, where 
 @dataclass(frozen=True)
 class Parametric:
     image: Image
+    reference: Array  # its mean in each frame that the measure needs; empty if there is none
     k2_prime: float | None = None
     fits_at_bound: float | None = None
 
@@ -94,16 +95,16 @@ def parametric_image(
     images = boxes[0].images(grid.spacing)
     first, floor = images[0], tracer.measure.floor
     if floor is None:
-        return Parametric(first)
+        return Parametric(first, np.zeros(0))
 
     curve = np.array([image.at(reference).mean(dtype=float) for image in boxes[1].images(grid.spacing)])
     if not curve.sum() > 0:
         fix = 'If it is already parametric, set measure = "as-is"'
         raise InputError(f"the image has no activity in the reference region ({tracer.reference}). {fix}.")
     if not tracer.measure.kinetic or timing is None:
-        return Parametric(first.with_data(first.data / np.float32(curve[0]) - np.float32(1 - floor)))
+        return Parametric(first.with_data(first.data / np.float32(curve[0]) - np.float32(1 - floor)), curve)
 
     curves = np.array([image.data.ravel() for image in images])
     inside = np.unique(first.with_data(np.arange(first.data.size)).at(target, order=0))
     bpnd, k2_prime, at_bound = binding_potential(curves, curve, timing, tracer.k2_prime, inside)
-    return Parametric(first.with_data(bpnd.astype(np.float32)), k2_prime, at_bound)
+    return Parametric(first.with_data(bpnd.astype(np.float32)), curve, k2_prime, at_bound)

@@ -104,10 +104,14 @@ def stem(path: Path) -> str:
 
 
 def write_image(path: Path, image: Image) -> None:
+    path.write_bytes(image_bytes(image))
+
+
+def image_bytes(image: Image) -> bytes:
     nifti = nib.Nifti1Image(image.data, image.affine)
     nifti.set_qform(image.affine, "aligned")
     nifti.header.set_xyzt_units("mm", "sec")
-    path.write_bytes(igzip.compress(nifti.to_bytes(), compresslevel=1, mtime=0))
+    return igzip.compress(nifti.to_bytes(), compresslevel=1, mtime=0)
 
 
 def read_written(path: Path) -> Image:

@@ -1,6 +1,6 @@
 """All that the study file, the pipeline and the page know of a method."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -37,7 +37,7 @@ class Fitting:
     defaults: Callable[[Cohort, Protocol], Iterable[AnalysisSettings]] = lambda cohort, protocol: ()
     model: type[Description] | None = None  # the base of `result` that model.npz holds
     score: Callable[[Any, VoxelMatrix], pd.DataFrame] | None = None  # value, low, high and unusual
-    tell: Callable[[Any, float, float, float], Statement] | None = None  # from a value, low and high
+    tell: Callable[[Any, Mapping[str, float]], Statement] | None = None  # from one row of `score`
     plan: Callable[[Any, list[AnalysisSettings]], AnalysisSettings] = lambda settings, others: settings
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -20,10 +20,11 @@ class Source:
 
     tracer: str
     region: str
-    sides: list[str]
+    sides: list[str]  # one empty name if it has none
     postsynaptic: bool
     visits: pd.DataFrame
     site: list[str]  # the covariate, if the patients come from several sites and can bear it
+    decomposition: Literal["pca", "ssm"] = "pca"
 
     def has(self, key: str) -> bool:
         """Whether any patient has a number in this column."""
@@ -32,8 +33,9 @@ class Source:
 
     def keys(self, kind: str, side: str | Sequence[str], *rest: str) -> dict[str, Any]:
         """An analysis's name, and the settings that choose these voxels."""
-        name = "-".join([kind, self.tracer, self.region, side if isinstance(side, str) else "both", *rest])
-        return {"name": name, "tracer": self.tracer, "region": self.region, "side": side}
+        named = side if isinstance(side, str) else "both" * (len(side) > 1)
+        name = "-".join(filter(None, [kind, self.tracer, self.region, named, *rest]))
+        return {"name": name, "tracer": self.tracer, "region": self.region, "side": side if named else []}
 
 
 def sources(cohort: Cohort, protocol: Protocol) -> Iterator[Source]:
@@ -43,6 +45,17 @@ def sources(cohort: Cohort, protocol: Protocol) -> Iterator[Source]:
     for tracer, positions in cohort.scanned.items():
         own = visits.iloc[positions]
         site = ["site"] if _has_sites(own) and not protocol.paper else []
+        if tracer in protocol.whole_brain:
+            yield Source(
+                tracer,
+                "brain",
+                [""],
+                False,
+                own,
+                site,
+                "ssm" if protocol.measures[tracer] == "ratio" else "pca",
+            )
+            continue
         for region in STRIATUM:
             yield Source(tracer, region, sides, tracer in protocol.postsynaptic, own, site)
 

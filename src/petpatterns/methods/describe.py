@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from petpatterns.core.image import Array
+from petpatterns.core.matrix import NO_SIDE
 from petpatterns.core.names import file_labels
 from petpatterns.core.template import Template
 from petpatterns.drawing import wording
@@ -22,7 +23,8 @@ def measure(result: Result) -> str:
 
 
 def place(result: Description) -> str:
-    sides = result.parts("side")
+    if not (sides := [side for side in result.parts("side") if side != NO_SIDE]):
+        return listed(result.parts("region"))
     return f"{listed(result.parts('region'))}, {listed(sides)} {'sides joined' if len(sides) > 1 else 'side'}"
 
 
@@ -48,7 +50,8 @@ def sample(result: Result) -> str:
 
 def block_names(result: Result) -> list[str]:
     """Each block by what sets it apart from the others."""
-    keys = [key for key in ("tracer", "region", "side") if len(result.parts(key)) > 1] or ["side"]
+    keys = [key for key in ("tracer", "region", "side") if len(result.parts(key)) > 1]
+    keys = keys or ["region" if result.blocks[0].side == NO_SIDE else "side"]
     suffix = " side" if keys == ["side"] else ""
     return [" ".join(getattr(block, key) for key in keys) + suffix for block in result.blocks]
 

@@ -2,9 +2,10 @@
 
 import json
 from math import nan
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BeforeValidator, SerializeAsAny
 
 from petpatterns.core.analysis import Analysis
@@ -71,7 +72,14 @@ class Description(Record):
         return cls.model_validate(analysis.summary | parts)
 
 
+class ResultTables(Record):
+    structures: pd.DataFrame | None = None  # for regions with no sides
+
+
 class Result(Description):
+    weights: ClassVar[str] = ""  # the map that says where its patterns lie
+
+    space: str | None = None  # of its regions with no sides
     settings: SerializeAsAny[AnalysisSettings]
     left_out: list[LeftOut]
     rests_on: list[str] = []  # the subjects without whom the result would be another

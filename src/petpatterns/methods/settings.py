@@ -41,9 +41,10 @@ class AnalysisSettings(TomlTable):
     tracer: OneOrMore[str] = []
     """May be left out if the study has one tracer. A list joins the voxels into one row."""
     region: OneOrMore[str] = Field(["putamen"], min_length=1)
-    """`putamen`, `caudate` or a region of your own, or a list."""
+    """`putamen`, `caudate`, `brain`, `cortex` or a region of your own, or a list."""
     side: OneOrMore[Literal["better", "worse", "left", "right"]] = []
-    """A side of the brain, or a list. By default `better`, or left and right if sides are anatomical."""
+    """A side of the brain, or a list. By default `better`, or left and right if sides are anatomical.
+    `brain`, `cortex` and midline regions have none."""
     subgroup: (
         Literal["patients", "onset", "early", "moderate", "controls", "everyone"]
         | dict[str, Range | OneOrMore[float | str]]

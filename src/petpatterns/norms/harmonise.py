@@ -95,7 +95,8 @@ def _divide(
     for block, gain in gains.items():
         kind, _, region = block.partition("/")
         for whole in (cohort.voxels, cohort.floors) if kind == "voxels" else (cohort.means,):
-            values = whole[tracer][region]
+            if (values := whole[tracer].get(region)) is None:
+                continue
             values[members] = bases[block] + (values[members] - bases[block]) / gain[which[members], None]
 
 

@@ -18,7 +18,7 @@ class Expected(NamedTuple):
 
     def z(self, values: Array) -> Array:
         """Student's t as the z of the same tail, so that few controls cannot overstate it."""
-        t = (values - self.mean) / np.where(self.sd > 0, self.sd, np.nan)
+        t = (values - self.mean) / np.where(self.sd > 1e-6 * np.abs(self.mean), self.sd, np.nan)
         if self.freedom is None:
             return t
         return -np.sign(t) * ndtri(stdtr(self.freedom, -np.abs(t)).clip(1e-300))

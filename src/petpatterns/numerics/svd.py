@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
 
 LANCZOS_FROM = 200  # rows; above this a full eigendecomposition is mostly waste
@@ -43,6 +44,34 @@ def block_scales(voxels: Array, blocks: Sequence[slice]) -> Array:
         for block in blocks:
             scales[block] = inverse_root(voxels[:, block].var(axis=0).sum(), 0)
     return scales
+
+
+def subprofiles(voxels: Array, blocks: Sequence[slice]) -> Array:
+    """The scaled subprofile model's input: logs, less each scan's mean log in each block."""
+    if voxels.min() <= 0:
+        raise InputError(
+            f"The decomposition 'ssm' takes logarithms, and a voxel holds {voxels.min():.3g}. "
+            "Use a measure that stays positive, such as the ratio, or use 'pca'."
+        )
+    logs = np.log(voxels)
+    for block in blocks:
+        logs[:, block] -= logs[:, block].mean(axis=1, keepdims=True)
+    return logs
+
+
+def loading_stability(centred: Array, loadings: Array, copies: Array) -> Array:
+    """Each weight's mean over its SD, among the best-matching components of each resample of the rows."""
+    gram, overlaps, moments = centred @ centred.T, centred @ loadings.T, np.zeros((2, *loadings.shape))
+    for counts in copies:
+        rows = np.sqrt(counts)[:, None] * (np.eye(len(counts)) - counts / counts.sum())
+        values, vectors = leading_eigenpairs((rows @ gram @ rows.T)[None], len(loadings) + 2)
+        duals = (vectors[0] * inverse_root(values[0], 1e-12 * values[0, 0])).T @ rows
+        cosines = duals @ overlaps
+        best = np.abs(cosines).argmax(axis=0)
+        found = duals[best] * np.sign(cosines[best, np.arange(len(best))])[:, None] @ centred
+        moments += [found, found**2]
+    mean, square = moments / len(copies)
+    return mean * inverse_root(square - mean**2, 1e-30)
 
 
 def singular_axes(rows: Array, count: int) -> tuple[Array, Array]:

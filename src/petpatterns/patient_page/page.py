@@ -97,7 +97,9 @@ def _verdict(rows: list[regions.Row]) -> str:
         for side, reading in zip(("left", "right"), row.sides, strict=False)
         if row.key in ("caudate", "anterior_putamen", "posterior_putamen") and np.isfinite(reading.z)
     ]
-    low = sorted((pair for pair in named if pair[1].z < regions.LOW_Z), key=lambda pair: np.nan_to_num(pair[1].share))
+    low = sorted(
+        (pair for pair in named if pair[1].z < regions.LOW_Z), key=lambda pair: np.nan_to_num(pair[1].share)
+    )
     if not low:
         return "No part of the striatum is below the controls' range." if named else ""
     name, lowest = low[0]

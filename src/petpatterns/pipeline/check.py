@@ -41,7 +41,7 @@ def check(path: Path) -> list[str]:
             problems.append(f"{scan.name}: {error}")
     with problems:
         earlier_template(study)
-    if any(scan.route.uses_atlas for scan in scans):
+    if study.regions.wholes or any(scan.route.uses_atlas for scan in scans):
         with problems:
             atlas_files(study)
     for scan in (scan for scan in scans if scan.timing and not scan.timing.injection_known):
@@ -57,7 +57,7 @@ def check(path: Path) -> list[str]:
     return [
         _counted("Subjects", Counter(groups)),
         _counted("Scans", Counter(f"{scan.tracer} ({scan.route.name})" for scan in scans)),
-        f"Analyses: {len(study.analyses) or 'the whole set of both papers, as far as the columns allow'}.",
+        f"Analyses: {len(study.analyses) or 'the default set, as far as the columns allow'}.",
         *notes(study),
         "No problems found.",
     ]
@@ -78,6 +78,7 @@ def _analysis_problems(study: Study) -> Iterator[str]:
     }
     voxels = {
         name: dict.fromkeys(study.regions.targets, np.zeros((len(own), 2, 1)))
+        | dict.fromkeys(study.regions.wholes, np.zeros((len(own), 1, 1)))
         for name, own in scanned.items()
     }
     for settings in study.analyses if sound else ():

@@ -1,7 +1,5 @@
 """Where the image half meets the clinical table: sides, the voxel matrices and the regional means."""
 
-from itertools import product
-
 import numpy as np
 import pandas as pd
 
@@ -9,6 +7,7 @@ from petpatterns.core.errors import InputError
 from petpatterns.core.image import HEMISPHERES, Array
 from petpatterns.core.matrix import SCANNED, Cohort
 from petpatterns.core.template import Template
+from petpatterns.io.images import read_written
 from petpatterns.io.stored import read_arrays
 from petpatterns.pipeline import quality
 from petpatterns.pipeline.processed import Processed
@@ -30,7 +29,7 @@ REGION_COLUMNS = [
 _PUTAMEN = ("putamen", "anterior_putamen", "posterior_putamen")
 
 
-def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
+def gather(study: Study, items: list[Processed], template: Template | None) -> tuple[Cohort, str]:
     """The cohort of usable scans, and a message if its sides are systematically swapped.
 
     Scans gain the warnings that take a cohort to see.
@@ -53,6 +52,8 @@ def gather(study: Study, items: list[Processed]) -> tuple[Cohort, str]:
         voxels[tracer], floors[tracer] = (
             _voxels(list(own), study.regions.targets, name) for name in ("voxels.npz", "floors.npz")
         )
+        if template and template.atlas:
+            voxels[tracer] |= _whole_voxels(list(own), template)
         means[tracer] = {
             name: np.array([item.measures.means[name] for item in own])[..., None]
             for name in own[0].measures.means
@@ -128,8 +129,11 @@ def region_table(study: Study, items: list[Processed], cohort: Cohort) -> pd.Dat
         scan, means = item.scan, item.measures.means
         measure = study.tracers[scan.tracer].measure
         floor = measure.floor or 0
-        for region, (index, hemisphere) in product(means, enumerate(HEMISPHERES)):
-            side = worse[visit] and ("worse" if hemisphere == worse[visit] else "better")
+        places = [
+            (region, *side) for region, own in means.items() for side in enumerate(hemispheres(len(own)))
+        ]
+        for region, index, hemisphere in places:
+            side = hemisphere and worse[visit] and ("worse" if hemisphere == worse[visit] else "better")
             mean, caudate = means[region][index], means["caudate"][index]
             ratio = (mean - floor) / (caudate - floor) if region in _PUTAMEN and caudate > floor else np.nan
             rows.append(
@@ -146,12 +150,27 @@ def with_harmonised_means(
         for tracer, own in cohort.means.items()
         for region, scans in own.items()
         for item, sides in zip(scans_of(study, items, tracer), scans[..., 0], strict=True)
-        for hemisphere, value in zip(HEMISPHERES, sides, strict=True)
+        for hemisphere, value in zip(hemispheres(len(sides)), sides, strict=True)
     }
     keys = regions[["subject", "session", "tracer", "region", "hemisphere"]].itertuples(
         index=False, name=None
     )
     return regions.assign(harmonised_mean=[means[key] for key in keys])
+
+
+def hemispheres(count: int) -> tuple[str, ...]:
+    return HEMISPHERES if count == 2 else ("",)
+
+
+def _whole_voxels(items: list[Processed], template: Template) -> dict[str, Array]:
+    masks = {name: mask for name, mask in template.masks.items() if template.atlas_of(name)}
+    voxels = {name: np.empty((len(items), 1, mask.sum()), np.float32) for name, mask in masks.items()}
+    for index, item in enumerate(items):
+        image = read_written(item.folders["brain"] / "parametric.nii.gz")
+        image = image.smoothed_where_known(item.site.further_mm if item.site else 0)
+        for name, mask in masks.items():
+            voxels[name][index] = image.data[mask]
+    return voxels
 
 
 def _voxels(items: list[Processed], regions: list[str], file: str) -> dict[str, Array]:

@@ -18,6 +18,7 @@ Files = dict[str, Path | str | bytes]
 _QC_MEASURES = (
     *("fit", "motion_mm", "reference_coverage", "min_jacobian", "k2_prime"),
     *("atlas_brain_fit", "atlas_striatum_fit", "upright_margin", "striatal_shift_mm", "resolution_mm"),
+    *("t1_warp_fit", "scan_warp_fit", "grey_overlap", "brain_coverage"),
 )
 _BEYOND_BIDS = (
     *("analyses", "cohort", "example", "figures", "tables", "template", "*.html", "*.npz", "results.json"),
@@ -98,6 +99,11 @@ class Layout:
         if "scan" in folders:
             files[f"{pet}_from-pet_to-{space}_mode-image_xfm.txt"] = folders["scan"] / "xfm.txt"
             files[f"{pet}_overlay.webp"] = folders["scan"] / "overlay.webp"
+        if "brain" in folders:  # its picture has a second row
+            files[f"{pet}_overlay.webp"] = folders["brain"] / "overlay.webp"
+        if item.usable and "brain" in folders:
+            name = f"{pet}_space-{self._study.settings.atlas.space}_desc-brain_mimap.nii.gz"
+            files[name] = folders["brain"] / "parametric.nii.gz"
         if item.usable:
             files[f"{pet}_space-{space}_mimap.nii.gz"] = folders["scan"] / "parametric.nii.gz"
             for letter in "LR":

@@ -10,6 +10,7 @@ from petpatterns.core.template import Template
 from petpatterns.io.stored import write_arrays
 from petpatterns.methods.result import Result
 from petpatterns.methods.settings import AnalysisSettings
+from petpatterns.methods.structures import with_structures
 from petpatterns.results.formats import write_analysis
 
 FITTED = "fitted.npz"
@@ -24,5 +25,5 @@ def analysis(
     template: Template,
 ) -> None:
     result = fit(settings, replace(matrix, values=matrix.values.astype(float)), protocol)
-    write_analysis(folder, result.stored(), template)
+    write_analysis(folder, with_structures(result, template).stored(), template)
     write_arrays(folder / FITTED, result.fitted)

@@ -1,6 +1,9 @@
 """A scan's frames, read in bounded memory."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from xxhash import xxh3_128
@@ -13,10 +16,25 @@ from petpatterns.imaging import damage
 from petpatterns.imaging.motion import realign
 from petpatterns.imaging.parametric import frame_weights
 from petpatterns.imaging.quality import field_of_view
+from petpatterns.io.dicom import convert, read_series
 from petpatterns.io.images import ImageFile
 
 _HELD_BYTES = 300e6  # frames beyond this are read twice, and so memory stays bounded
 _MINOR_WEIGHT = 0.04  # a shorter frame has too few counts to fill its field of view
+
+
+@contextmanager
+def readable(file: ImageFile) -> Iterator[ImageFile]:
+    """A DICOM series is converted for one step alone, since a whole head may show a face."""
+    if not file.is_dicom:
+        yield file
+        return
+    with TemporaryDirectory() as name:
+        convert(read_series(file.path), copy := Path(name) / "series.nii.gz")
+        try:
+            yield ImageFile(copy)
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(file.path))) from error
 
 
 def check_injection(timing: FrameTiming, activity: Iterable[float]) -> None:
@@ -61,16 +79,20 @@ class Frames:
         place = self.richest.affine.round(2) + 0.0  # without negative zeros
         return xxh3_128(self.richest.data[::2, ::2, ::2].tobytes() + place.tobytes()).hexdigest()
 
-    def realigned(self) -> tuple[Image, list[Array], float | None]:
-        """The coarse mean image, each frame's transform, and the largest move, if there are several."""
-        first = self.binned[0]
+    def realigned(self) -> tuple[list[Array], float | None]:
+        """Each frame's transform, and the largest move, if there are several."""
         if self._timing is None or len(self.binned) == 1:
-            return first, [np.eye(4)], None
-        moves, motion_mm = realign(self.binned, self._timing.counts(self.activity)[self._used])
-        mean = np.zeros_like(first.data)
-        for weight, frame, move in zip(self._weights, self.binned, moves, strict=True):
-            mean += weight * frame.moved(move).on(first).data
-        return first.with_data(mean), moves, motion_mm
+            return [np.eye(4)], None
+        return realign(self.binned, self._timing.counts(self.activity)[self._used])
+
+    def mean(self, moves: Iterable[Array]) -> Image:
+        """Of the coarse frames."""
+        first = self.binned[0]
+        if len(self.binned) == 1:
+            return first
+        parts = zip(self._weights, self.binned, moves, strict=True)
+        placed = (np.float32(share) * frame.moved(move).on(first).data for share, frame, move in parts)
+        return first.with_data(sum(placed, np.zeros_like(first.data)))
 
     def in_view(self, parametric: bool) -> Image:
         """Where every frame that matters has data."""

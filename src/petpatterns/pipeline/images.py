@@ -1,4 +1,4 @@
-"""The image half in order: anatomy, the template, each scan's parametric image, the warp, the voxels."""
+"""The image half in order: anatomy, the template, each scan's parametric image, the warps, the voxels."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,10 +11,11 @@ from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
 from petpatterns.core.names import draw
 from petpatterns.core.regions import Region
+from petpatterns.core.routes import ATLAS_SPACE
 from petpatterns.core.template import STRIATUM, Template
 from petpatterns.io.sidecars import Sidecar
 from petpatterns.io.stored import read_arrays, read_json
-from petpatterns.pipeline import anatomy_steps, quality, scan_steps
+from petpatterns.pipeline import anatomy_steps, brain_steps, quality, scan_steps
 from petpatterns.pipeline.cache import Failure, Task
 from petpatterns.pipeline.processed import Processed
 from petpatterns.pipeline.runner import Runner
@@ -44,8 +45,12 @@ class ImageHalf:
         There is no template if no anatomy is usable.
         """
         self._read_anatomy(wanted)
-        task = Task(anatomy_steps.given_template, template.whole()) if template else self._new_template()
-        template = self._into_template(wanted, task) if task else None
+        task = Task(anatomy_steps.given_template, template.hemisphere()) if template else self._new_template()
+        given, template = template, self._into_template(wanted, task) if task else None
+        if template and self.study.regions.wholes:
+            whole = given.whole() if given and given.atlas else self._atlas_regions()
+            template = Template(template.masks | whole.masks, template.affine, atlas=whole.atlas)
+            self._into_atlas([item for item in wanted if "warp" in item.folders])
         for item in wanted:
             quality.judge(item)
         return template
@@ -53,7 +58,7 @@ class ImageHalf:
     def sample(self, wanted: list[Processed], template: Template) -> None:
         """Read each scan's voxels, at the common resolution if it has been given its site."""
         warped = [item for item in wanted if "warp" in item.folders]
-        self._advance("Voxels", "voxels", warped, partial(self._sample, template.whole()))
+        self._advance("Voxels", "voxels", warped, partial(self._sample, template.hemisphere()))
 
     def _into_template(self, wanted: list[Processed], task: Task) -> Template:
         self.template_folder = self.runner.one("Template", task)
@@ -63,6 +68,27 @@ class ImageHalf:
         _refuse_copies(measured)
         self._advance("Warps", "warp", measured, partial(self._warp, template))
         return template
+
+    def _atlas_regions(self) -> Template:
+        atlas, regions = self.study.settings.atlas, self.study.regions
+        wholes = {name: regions.atlas[name] for name in regions.wholes}
+        task = Task(brain_steps.atlas_regions, self.atlas, atlas.scheme, atlas.space, wholes)
+        return Template.from_arrays(read_arrays(self.runner.one("Brain regions", task) / "template.npz"))
+
+    def _into_atlas(self, items: list[Processed]) -> None:
+        study, atlas = self.study, (self.atlas, self.study.settings.atlas.scheme)
+
+        def warp(item: Processed) -> Task:
+            scheme = study.settings.labels.scheme if item.scan.segmentation else None
+            return Task(brain_steps.brain_warp, *atlas, item.folders["anatomy"], scheme)
+
+        def brain(item: Processed) -> Task:
+            scan, folders = item.scan, (item.folders["scan"], item.folders.get("brain_warp"))
+            pet = scan.image, scan.timing, study.tracers[scan.tracer]
+            return Task(brain_steps.brain, *pet, *atlas, *folders, scan.route is ATLAS_SPACE)
+
+        self._advance("Brain warps", "brain_warp", [item for item in items if item.scan.t1], warp)
+        self._advance("Whole brains", "brain", items, brain)
 
     def _advance(
         self, title: str, stage: str, items: list[Processed], task: Callable[[Processed], Task]
@@ -82,7 +108,8 @@ class ImageHalf:
         ]
         self.runner.cache.read_digests(files, self.runner.jobs)
         self._read_dicom([item for item in new if item.scan.image.is_dicom])
-        if without := [item for item in new if item.scan.route.uses_atlas]:
+        without = [item for item in new if item.scan.route.uses_atlas]
+        if without or (self.study.regions.wholes and not self.atlas):
             self._read_atlas(without)
         self._advance("Anatomy", "anatomy", new, self._anatomy)
         for item in new:
@@ -111,16 +138,15 @@ class ImageHalf:
             try:
                 t1, segmentation = atlas_files(self.study)
             except InputError as error:
-                if not any(scan.segmentation for scan in self.study.scans):
+                if self.study.regions.wholes or not any(scan.segmentation for scan in self.study.scans):
                     raise
                 for item in users:
                     item.failure = f"It has no segmentation. {error}"
                 return
             self.runner.cache.read_digests([t1, segmentation], self.runner.jobs)
             scheme = self.study.settings.atlas.scheme
-            self._atlas_task = Task(
-                anatomy_steps.own_anatomy, segmentation, t1, scheme, self._striatum(users[0])
-            )
+            striatum = {name: self.study.regions.atlas[name] for name in STRIATUM}
+            self._atlas_task = Task(anatomy_steps.own_anatomy, segmentation, t1, scheme, striatum)
         self.atlas = self.runner.one("Atlas", self._atlas_task)
 
     def _striatum(self, item: Processed) -> dict[str, Region]:

@@ -71,11 +71,11 @@ def _predictions(one: Scored) -> Iterator[tuple[tuple[str, str, str], Prediction
         for row, mean in zip(one.table.itertuples(), means, strict=True):
             doubt = "since the scan is unlike those of the model's study" if row.unusual else ""
             doubt = "since the scan is uncalibrated" if row.uncalibrated else doubt
-            told = tell(one.model, row.value, row.low, row.high)
+            told = tell(one.model, row._asdict())
             place = (row.value, row.low, row.high, mean)
             yield (row.subject, row.session, tracer), Prediction(one.model, told, doubt, place)
         for absent in one.matrix.left_out:
-            told = tell(one.model, 0, 0, 0)
+            told = tell(one.model, defaultdict(float))
             yield (
                 (absent.subject, absent.session, tracer),
                 Prediction(one.model, told, f"since there is {absent.reason}"),

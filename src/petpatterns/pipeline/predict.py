@@ -20,6 +20,7 @@ from petpatterns.pipeline.run import refuse_if_none_can_start, tell_of
 from petpatterns.pipeline.runner import running, say
 from petpatterns.pipeline.scoring import PREDICTION_COLUMNS, Z_COLUMNS, Scored, scored, z_scores
 from petpatterns.pipeline.sites import assign_known_sites, refuse_calibration, scale_batch
+from petpatterns.pipeline.wholes import finish_wholes
 from petpatterns.results.folder import ResultsFolder
 from petpatterns.results.model import Model, read_model
 from petpatterns.study.clinical import KEYS
@@ -78,8 +79,8 @@ def predict(
 
     Examples
     --------
-    >>> list(predict("results/model.npz", "new.csv", "clinical.csv", jobs=1))
-    ['subject', 'session', 'analysis', 'value', 'low', 'high', 'unusual', 'uncalibrated']
+    >>> list(predict("results/model.npz", "new.csv", "clinical.csv", jobs=1))[2:]
+    ['analysis', 'value', 'low', 'high', 'unusual', 'uncalibrated', 'pattern_score']
     """
     stored = read_model(Path(model))
     study = _new_study(stored, Path(scans).absolute(), Path(clinical).absolute() if clinical else None)
@@ -95,9 +96,10 @@ def predict(
         images.process(items, stored.template)
         assign_known_sites(study, items, stored.references, calibrate)
         images.sample(items, stored.template)
-    cohort, swapped = gather(study, items)
+    cohort, swapped = gather(study, items, stored.template.whole())
     whole = stored.template.whole().masks
     cohort = cohort.within({name: mask[whole[name]] for name, mask in stored.template.masks.items()})
+    finish_wholes(study, items, cohort, stored.template)
     tell_of(items)
     if swapped:
         raise InputError(swapped)
@@ -184,7 +186,9 @@ def _new_study(model: Model, source: Path, clinical: Path | None) -> Study:
     )
     covariates = [name for analysis in model.analyses for name in analysis.summary["covariates"]]
     study = read_new_scans(source, settings, covariates)
-    return replace(study, regions=replace(study.regions, targets=list(model.template.masks)))
+    wholes = list(model.template.atlas.regions) if model.template.atlas else []
+    regions = replace(study.regions, targets=list(model.template.hemisphere().masks), wholes=wholes)
+    return replace(study, regions=regions)
 
 
 def _describes_people(scans: Path, model: Model) -> bool:

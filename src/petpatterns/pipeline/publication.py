@@ -19,7 +19,11 @@ def portable_settings(study: Study) -> dict[str, Any]:
     settings = study.settings.model_dump(mode="json", include=shared)
     from_atlas = study.regions.atlas
     own = study.settings.labels.regions | study.settings.atlas.regions
-    regions = {name: from_atlas[name]._asdict() for name in own if name in from_atlas}
+    regions = {
+        name: {"midline": from_atlas[name].both} if own[name].midline else from_atlas[name]._asdict()
+        for name in own
+        if name in from_atlas
+    }
     kinds = dict.fromkeys(study.protocol.presynaptic, True) | dict.fromkeys(
         study.protocol.postsynaptic, False
     )

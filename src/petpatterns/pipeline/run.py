@@ -30,6 +30,7 @@ from petpatterns.pipeline.publication import portable_settings, provenance
 from petpatterns.pipeline.report_steps import write_report
 from petpatterns.pipeline.runner import Runner, running, say
 from petpatterns.pipeline.sites import assign_sites, harmonised, site_notes, site_table
+from petpatterns.pipeline.wholes import finish_wholes, mask_files
 from petpatterns.results.folder import ResultsFolder
 from petpatterns.results.model import Model, read_template
 from petpatterns.results.stored import Results, cohort_arrays, load
@@ -106,7 +107,7 @@ def refuse_if_none_can_start(study: Study) -> None:
 def earlier_template(study: Study) -> Template | None:
     if not study.settings.template:
         return None
-    template = read_template(study.locate(study.settings.template)).whole()
+    template = read_template(study.locate(study.settings.template)).hemisphere()
     for name in set(study.regions.targets) - set(template.masks):
         raise InputError.at(
             study.path,
@@ -144,10 +145,11 @@ def _run_all(images: ImageHalf, given: Template | None) -> Results:
     if template:
         assign_sites(study, items)
         images.sample(items, template)
-    cohort, swapped = gather(study, items)
+    cohort, swapped = gather(study, items, template)
     dropped: list[str] = []
     if template and cohort.voxels:
         cohort, template, dropped = commonly_covered(cohort, template)
+        finish_wholes(study, items, cohort, template)
     references = harmonised(study, items, cohort)
     regions, layout = region_table(study, items, cohort), Layout(study)
     if any(site.gains for reference in references.values() for site in reference.sites):
@@ -239,6 +241,7 @@ def _cohort_files(cohort: Cohort, template: Template) -> Files:
         "cohort/voxels.npz": array_bytes(cohort_arrays(used)),
         "cohort/visits.tsv": tsv_text(used.visits.drop(columns=SCANNED)),
         "template/template.npz": array_bytes(template.arrays()),
+        **mask_files(template),
     }
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -26,12 +25,12 @@ from petpatterns.imaging.quality import noise
 from petpatterns.imaging.registration import with_outline
 from petpatterns.imaging.resolution import StriatalFit, fit_striatum
 from petpatterns.imaging.slices import axial_slices
-from petpatterns.io.dicom import convert, read_series
+from petpatterns.io.dicom import read_series
 from petpatterns.io.images import ImageFile, read_written, write_image
 from petpatterns.io.stored import read_arrays, write_arrays, write_json
 from petpatterns.io.transforms import write_transform
 from petpatterns.pipeline.anatomy_steps import head_model, naming, read_anatomy, write_measures
-from petpatterns.pipeline.frames import Frames, check_injection
+from petpatterns.pipeline.frames import Frames, check_injection, readable
 
 
 def dicom_header(folder: Path, file: ImageFile) -> None:
@@ -43,15 +42,8 @@ def dicom_header(folder: Path, file: ImageFile) -> None:
 
 
 def parametric(folder: Path, file: ImageFile, *settings: Any) -> None:
-    """A DICOM series is converted for this step alone, since a whole head may show a face."""
-    if not file.is_dicom:
-        return _parametric(folder, file, *settings)
-    with TemporaryDirectory() as name:
-        convert(read_series(file.path), copy := Path(name) / "series.nii.gz")
-        try:
-            return _parametric(folder, ImageFile(copy), *settings)
-        except InputError as error:
-            raise InputError(str(error).replace(str(copy), str(file.path))) from error
+    with readable(file) as image:
+        _parametric(folder, image, *settings)
 
 
 def _parametric(
@@ -79,7 +71,8 @@ def _parametric(
             check_injection(timing, frames.activity)
     if not any(np.ptp(frame.data) for frame in frames.binned):
         raise InputError.at(file.path, "the image is blank", "Convert or reconstruct it again")
-    mean, moves, motion_mm = frames.realigned()
+    moves, motion_mm = frames.realigned()
+    mean = frames.mean(moves)
     regions = _region_points(anatomy, targets)
     in_view = frames.in_view(parametric=tracer.measure.given)
     outlined = with_outline(mean, in_view) if tracer.measure.given else mean
@@ -126,6 +119,8 @@ def _parametric(
             found = parametric_image(in_place, timing, tracer, *points, *grids, alignment.bend)
         image = _blank_outside(found.image, in_view, bend, tracer.smoothing_mm)
         write_image(folder / "parametric.nii.gz", image)
+        placed = {"transform": transform, "moves": moves, "reference": found.reference}
+        write_arrays(folder / "placed.npz", placed)
         striatum = fit_striatum(model, scan_at)
         write_image(folder / "floor.nii.gz", _floor(model, striatum, scan_at, tracer, reference))
         if for_page:

@@ -17,7 +17,17 @@ from petpatterns.norms.harmonise import blocks_of
 from petpatterns.norms.reference import Reference
 from petpatterns.pipeline.processed import Processed
 
-PREDICTION_COLUMNS = ["subject", "session", "analysis", "value", "low", "high", "unusual", "uncalibrated"]
+PREDICTION_COLUMNS = [
+    "subject",
+    "session",
+    "analysis",
+    "value",
+    "low",
+    "high",
+    "unusual",
+    "uncalibrated",
+    "pattern_score",
+]
 Z_COLUMNS = [
     *("subject", "session", "tracer", "region", "quantity", "value"),
     *("control_n", "control_mean", "control_sd", "z", "uncalibrated"),
@@ -55,7 +65,7 @@ def scored(analysis: Analysis, cohort: Cohort, scans: dict[str, list[Processed]]
     ]
     about = {"analysis": model.name, "uncalibrated": matrix.rows.index.isin(doubted)}
     table = fitting.score(model, matrix).assign(**matrix.identities(), **about)
-    return Scored(model, matrix, table[PREDICTION_COLUMNS])
+    return Scored(model, matrix, table.reindex(columns=PREDICTION_COLUMNS))
 
 
 def z_scores(
@@ -75,7 +85,9 @@ def z_scores(
         if expected and reference.controls:
             columns |= {"control_mean": expected.mean, "control_sd": expected.sd, "z": expected.z(values)}
             columns["control_n"] = np.full(values.shape, reference.controls.n)
-        for side, quantity in enumerate(HEMISPHERES if kind == "mean" else [kind]):
+        for side, quantity in enumerate(
+            [kind] if kind != "mean" else HEMISPHERES if values.shape[1] == 2 else ["mean"]
+        ):
             own = {key: column[:, side, 0] for key, column in columns.items()}
             yield people.assign(region=region, quantity=quantity, **own).reindex(columns=Z_COLUMNS)
 

@@ -23,6 +23,10 @@ _QC_MEASURES = {
     "dice_putamen": "Dice, putamen",
     "dice_caudate": "Dice, caudate",
     "min_jacobian": "Least Jacobian",
+    "t1_warp_fit": "Brain warp, T1",
+    "scan_warp_fit": "Brain warp, scan",
+    "grey_overlap": "Grey overlap",
+    "brain_coverage": "Brain in view",
     "k2_prime": "k2′ (1/min)",
 }
 _GRAVEST_FIRST = ("failed", "warning", "ok")

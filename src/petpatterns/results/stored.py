@@ -62,7 +62,7 @@ class Results:
         regions = list(enumerate(self.template.masks))
         voxels, floors = (
             {
-                tracer: {name: arrays[f"{kind}_{t}_{r}"] for r, name in regions}
+                tracer: {name: arrays[key] for r, name in regions if (key := f"{kind}_{t}_{r}") in arrays}
                 for t, tracer in enumerate(tracers)
                 if f"{kind}_{t}_0" in arrays  # format 1 has no floors
             }
@@ -70,7 +70,7 @@ class Results:
         )
         scanned = {tracer: arrays[f"visits_{t}"] for t, tracer in enumerate(tracers)}
         means = {
-            tracer: dict(zip(arrays["mean_names"].tolist(), arrays[f"means_{t}"], strict=True))
+            tracer: {name: arrays[f"means_{t}_{r}"] for r, name in enumerate(arrays["mean_names"].tolist())}
             for t, tracer in enumerate(tracers)
             if "mean_names" in arrays  # nor any means
         }
@@ -81,7 +81,7 @@ class Results:
         self,
         tracer: str | Sequence[str],
         region: str | Sequence[str],
-        side: str | Sequence[str],
+        side: str | Sequence[str] = (),
         group: str | None = "patient",
     ) -> VoxelMatrix:
         """The voxels of every usable scan, with their clinical values.
@@ -89,7 +89,8 @@ class Results:
         Parameters
         ----------
         tracer, region, side : str or list of str
-            Lists are joined into one row. A side is "better", "worse", "left" or "right".
+            Lists are joined into one row. A side is "better", "worse", "left" or "right". A region such as
+            "brain" needs none.
         group : str or None
             None takes everyone. With controls among them, all sides follow one rule that ignores the group.
 
@@ -112,6 +113,8 @@ class Results:
     def to_image(self, row: Array, region: str | Sequence[str]) -> nib.Nifti1Image:
         """A row of one tracer and side, such as a model's `coef_`, as a NIfTI image in the template.
 
+        A region with no sides, such as "brain", gives one whole brain in the atlas's space.
+
         Examples
         --------
         >>> results = load("results")
@@ -132,11 +135,11 @@ class Results:
 
 def cohort_arrays(cohort: Cohort) -> dict[str, Array]:
     arrays = {f"visits_{t}": positions for t, positions in enumerate(cohort.scanned.values())}
-    for kind, tracers in (("voxels", cohort.voxels), ("floors", cohort.floors)):
+    for kind, tracers in (("voxels", cohort.voxels), ("floors", cohort.floors), ("means", cohort.means)):
         for t, regions in enumerate(tracers.values()):
             arrays |= {f"{kind}_{t}_{r}": voxels for r, voxels in enumerate(regions.values())}
-    for t, means in enumerate(cohort.means.values()):
-        arrays |= {"mean_names": np.array(list(means)), f"means_{t}": np.array(list(means.values()))}
+    for means in cohort.means.values():
+        arrays["mean_names"] = np.array(list(means))
     return arrays
 
 

@@ -10,7 +10,20 @@ from scipy.spatial import KDTree
 from petpatterns.core.image import Array, Image, transformed
 
 SCALP, SKULL = 258, 165
-_RIGHT = {2: 41, 4: 43, 7: 46, 8: 47, 10: 49, 11: 50, 12: 51, 13: 52, 26: 58, 1011: 2011, 1028: 2028}
+_RIGHT = {
+    2: 41,
+    4: 43,
+    7: 46,
+    8: 47,
+    10: 49,
+    11: 50,
+    12: 51,
+    13: 52,
+    26: 58,
+    1008: 2008,
+    1011: 2011,
+    1028: 2028,
+}
 TISSUES = {
     "air": (0,),
     "fluid": (4, 5, 14, 15, 24, 31, 43, 44, 63),
@@ -53,7 +66,7 @@ def procedural_head(rng: np.random.Generator, voxel_mm: float) -> Head:
     to_standard = np.linalg.inv(standard.affine) @ np.diag([*rng.normal(1, 0.035, 3), 1]) @ grid.affine
     indices = []
     for axis, along in enumerate(_coordinates(grid.data.shape, to_standard)):
-        index = along + 1.3 * _waves(rng, grid, 50)
+        index = along + 1.3 * waves(rng, grid, 50)
         indices.append(np.clip(index + 0.5, 0, standard.data.shape[axis] - 1).astype(np.intp))
     labels = grid.with_data(standard.data[tuple(indices)])
     return Head(labels, painted_t1(labels, rng))
@@ -65,7 +78,7 @@ def _coordinates(shape: tuple[int, ...], affine: Array) -> list[Array]:
     return list(np.ix_(*(along.astype(np.float32) for along in axes)))
 
 
-def _waves(rng: np.random.Generator, grid: Image, length_mm: float) -> Array:
+def waves(rng: np.random.Generator, grid: Image, length_mm: float) -> Array:
     """A smooth random field with an SD of about 1."""
     knots = np.ceil(grid.spacing * grid.data.shape / length_mm).astype(int) + 1
     field = rng.standard_normal(knots)
@@ -76,7 +89,7 @@ def _waves(rng: np.random.Generator, grid: Image, length_mm: float) -> Array:
 
 
 def painted_t1(labels: Image, rng: np.random.Generator) -> Image:
-    clean = by_tissue(labels, _T1).smoothed(1.5).data * (1 + 0.04 * _waves(rng, labels, 90))
+    clean = by_tissue(labels, _T1).smoothed(1.5).data * (1 + 0.04 * waves(rng, labels, 90))
     noise = 3 * rng.standard_normal(clean.shape, np.float32)
     return labels.with_data(np.abs(clean + noise * (clean > 0)).astype(np.uint8))
 
@@ -101,6 +114,7 @@ def _standard_labels() -> Image:
         (SKULL, ellipsoid((0, -17, 9), (74, 92, 73)) < 1),
         (24, (cerebrum < 1.08) | (cerebellum < 1.15)),
         (1028, cortex),
+        (1008, cortex & (y < -35) & (z > 25)),
         (1011, cortex & (y < -72)),
         (2, (cerebrum < 0.68 + folds) & (x > 4) & cortex),
         (2, ellipsoid((0, -6, 8), (40, 44, 27)) < 1),

@@ -34,7 +34,11 @@ class Acquisition:
 
 def acquire(background: Image, binding: Image, scanner: Scanner, rng: np.random.Generator) -> Acquisition:
     """A scan whose mean from 30 to 60 minutes is the painted image, up to 100 mm from the T1's origin."""
-    centre = background.points(binding.data != 0).mean(axis=0) + np.array([0, -18, 0])
+    centre = background.points(binding.data != 0).mean(axis=0)
+    if np.count_nonzero(binding.data) * binding.voxel_ml < 50:  # the striatum lies in front of the middle
+        centre += np.array([0, -18, 0])
+    else:
+        centre = background.points(background.data > 0.5).mean(axis=0)
     axis, direction = (vector / np.linalg.norm(vector) for vector in rng.normal(size=(2, 3)))
     pose = translation(direction * rng.uniform(50, 100)) @ rotation(
         axis * scanner.turn_degrees * rng.uniform(0.3, 1), centre

@@ -14,7 +14,7 @@ import pandas as pd
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import HEMISPHERES
 from petpatterns.core.names import draw
-from petpatterns.core.regions import SCHEMES
+from petpatterns.core.regions import SCHEMES, striatal_labels
 from petpatterns.core.template import STRIATUM
 from petpatterns.io.images import write_image
 from petpatterns.io.stored import write_json
@@ -28,6 +28,7 @@ from petpatterns.simulation.disease import (
     paint,
 )
 from petpatterns.simulation.head import procedural_head
+from petpatterns.simulation.metabolism import paint_fdg
 from petpatterns.simulation.real_heads import real_head, real_segmentations
 from petpatterns.simulation.scanner import Scanner, acquire
 from petpatterns.simulation.voxels import FOLLOW_UP, MISSED
@@ -122,15 +123,25 @@ def _write_person(
     for years, tracer in product([0.0, *(one for one in again if rng.random() > MISSED)], simulation.tracers):
         visit = {"session": f"y{years:g}", "years_since_first": years} if simulation.followed else {}
         name = f"{prefix}_ses-{visit['session']}" if visit else prefix
-        background, binding = paint(head.labels, person.later(years), tracer, rng)
+        now = person.later(years)
+        background, binding = (
+            paint_fdg(head.labels, now, rng) if tracer == "FDG" else paint(head.labels, now, tracer, rng)
+        )
         binding = binding.with_data(binding.data * simulation.recovery)
         if isinstance(simulation.scanner, Camera):
             scan = acquire_spect(background, binding, simulation.scanner, rng)
         else:
             scan = acquire(background, binding, simulation.scanner, rng)
         write_image(folder / f"{name}_trc-{tracer}_pet.nii.gz", scan.image)
-        write_json(folder / f"{name}_trc-{tracer}_pet.json", {"TracerName": tracer, **scan.sidecar})
-        bound = binding.data != 0
+        write_json(
+            folder / f"{name}_trc-{tracer}_pet.json",
+            {
+                "TracerName": tracer,
+                **scan.sidecar,
+                **({"TracerRadionuclide": "F18"} if tracer == "FDG" else {}),
+            },
+        )
+        bound = np.isin(head.labels.data, striatal_labels(SCHEMES["freesurfer"]))
         painted = {
             f"{region} {hemisphere}": 1
             + float(binding.data[bound][np.isin(head.labels.data[bound], labels)].mean())

@@ -63,7 +63,8 @@ def _whole_study(study: Study) -> Iterator[str]:
         yield "Everyone counts as a patient. If some are controls, give a clinical column named group."
     if study.analyses:
         return
-    if study.settings.sides == "clinical" and study.visits["worse_body_side"].isna().all():
+    sided = set(study.tracers) - set(study.protocol.whole_brain)
+    if sided and study.settings.sides == "clinical" and study.visits["worse_body_side"].isna().all():
         yield "No worse side is stated or examined off medication, so sides are left and right."
     if "duration" not in study.visits:
         yield "There is no duration, nor an onset_date with a scan_date, so there is no DMD."

@@ -11,6 +11,7 @@ import pandas as pd
 from petpatterns.core.errors import InputError, Problems, offer
 from petpatterns.core.matrix import CLOCK
 from petpatterns.core.protocol import Protocol
+from petpatterns.core.regions import WHOLE
 from petpatterns.core.tracer import MEASURES, Tracer
 from petpatterns.study import bids, updrs
 from petpatterns.study.clinical import check_named_columns, read_clinical
@@ -23,6 +24,7 @@ from petpatterns.study.study import Study
 from petpatterns.study.tracers import PRESETS, tracer_key
 from petpatterns.study.visits import PAIRED, match_visits
 
+_BRAIN_SMOOTHING_MM = 12.0
 _READ_BY_DEFAULT = ["agonist_dose", "lms_better", "lms_worse"]
 _DESCRIPTIVE = re.compile(  # the numbers in the table of the cohort
     r"lms_(left|right|better|worse)|age|agonist_dose|ledd?|(mds_)?updrs_?(part_?)?(iii|3)?(_total)?(_off)?"
@@ -79,7 +81,8 @@ def _assembled(
         with problems:
             tracers[name] = _tracer(path, name, settings.tracers.get(name, TracerSettings()))
     scans = [inspected(s, tracers[s.tracer]) if s.tracer in tracers and not s.excluded else s for s in scans]
-    regions = study_regions(settings, scans, tracers.values())
+    protocol = _protocol(settings, names, tracers)
+    regions = study_regions(settings, scans, tracers.values(), bool(protocol.whole_brain))
     with problems:
         check_defined(path, regions, scans, tracers)
 
@@ -106,9 +109,7 @@ def _assembled(
             check_named_columns(path, settings, headers)
         if scans:
             visits, visit_of = match_visits(clinical, scans, used, ", ".join(map(str, tables[:3])))
-    return Study(
-        path, settings, scans, tracers, regions, visits, visit_of, [], _protocol(settings, names, tracers)
-    )
+    return Study(path, settings, scans, tracers, regions, visits, visit_of, [], protocol)
 
 
 def _without_unused_columns(study: Study) -> pd.DataFrame:
@@ -149,11 +150,13 @@ def _tracer(path: Path, name: str, stated: TracerSettings) -> Tracer:
             problem,
             f"{fix}. There are presets for {', '.join(PRESETS)}. Or exclude its scans under [qc]",
         )
+    own_smoothing = stated.smoothing_mm if "smoothing_mm" in stated.model_fields_set else None
     return Tracer(
         measure,
         None if measure.given else reference,
         stated.window_min or (preset.window_min if preset else None),
         stated.smoothing_mm,
+        next(mm for mm in (stated.brain_smoothing_mm, own_smoothing, _BRAIN_SMOOTHING_MM) if mm is not None),
         stated.k2_prime,
         stated.partial_volume_fwhm_mm,
     )
@@ -175,4 +178,9 @@ def _protocol(settings: Settings, names: list[str], tracers: dict[str, Tracer]) 
         {name: tracer.measure.name for name, tracer in tracers.items()},
         presynaptic=tuple(name for name in names if presynaptic(name)),
         postsynaptic=tuple(name for name in names if presynaptic(name) is False),
+        whole_brain=tuple(
+            name
+            for name, tracer in tracers.items()
+            if tracer.reference in WHOLE or (tracer_key(name) in PRESETS and presynaptic(name) is None)
+        ),
     )

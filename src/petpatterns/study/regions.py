@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from petpatterns.core.errors import InputError, offer
-from petpatterns.core.regions import SCHEMES, Region
+from petpatterns.core.regions import SCHEMES, WHOLE, Region
 from petpatterns.core.template import STRIATUM
 from petpatterns.core.tracer import Tracer
 from petpatterns.study.scans import Scan
@@ -14,7 +14,8 @@ from petpatterns.study.settings import OwnRegion, Settings
 
 @dataclass(frozen=True)
 class Regions:
-    targets: list[str]  # those that the template holds
+    targets: list[str]  # those with sides
+    wholes: list[str]  # those with none, which lie in the atlas's space
     labels: dict[str, Region]
     atlas: dict[str, Region]
 
@@ -22,23 +23,36 @@ class Regions:
         return self.labels if scan.segmentation else self.atlas
 
 
-def study_regions(settings: Settings, scans: list[Scan], tracers: Iterable[Tracer]) -> Regions:
-    """A region of the user's own is a target, unless it serves only as a reference."""
-    labels, atlas = settings.labels, settings.atlas
-    only_reference = {tracer.reference for tracer in tracers}
-    only_reference -= {region for analysis in settings.analyses for region in analysis.region}
-    own = [name for name in labels.regions | atlas.regions if name not in only_reference]
+def study_regions(
+    settings: Settings, scans: list[Scan], tracers: Iterable[Tracer], whole_brain: bool
+) -> Regions:
+    """A region of the user's own is a target, unless it serves only as a reference.
+
+    `whole_brain` says whether any tracer's default analyses are of the whole brain.
+    """
+    labels, atlas, defined = settings.labels, settings.atlas, settings.labels.regions | settings.atlas.regions
+    asked = [region for analysis in settings.analyses for region in analysis.region]
+    only_reference = {tracer.reference for tracer in tracers} - set(asked)
+    own = [name for name in defined if name not in only_reference]
+    wholes = [name for name in WHOLE if name in asked and name not in defined]
+    wholes += [name for name in own if defined[name].midline]
+    if (wholes or (whole_brain and not settings.analyses)) and "brain" not in defined:
+        wholes.insert(0, "brain")
     # With no segmentation and no scheme in sight, the user's numbers can only be the atlas's.
     has_own_numbering = any(scan.segmentation for scan in scans) or "scheme" in labels.model_fields_set
     shared = labels.regions if atlas.scheme == labels.scheme or not has_own_numbering else {}
     return Regions(
-        targets=list(dict.fromkeys([*STRIATUM, *own])),
+        targets=list(dict.fromkeys([*STRIATUM, *(name for name in own if name not in wholes)])),
+        wholes=list(dict.fromkeys(wholes)),
         labels=_numbering(labels.scheme, labels.regions),
         atlas=_numbering(atlas.scheme, shared | atlas.regions),
     )
 
 
 def check_defined(path: Path, regions: Regions, scans: list[Scan], tracers: dict[str, Tracer]) -> None:
+    for name in (name for name in regions.wholes if name not in regions.atlas):
+        fix = "A region with no sides lies in the atlas's space, so give its labels there, under [atlas]"
+        raise InputError.at(path, f"the atlas has no region '{name}'", fix, f"labels.regions.{name}")
     for scan in (scan for scan in scans if scan.tracer in tracers and not scan.excluded):
         known, table = regions.of(scan), "labels" if scan.segmentation else "atlas"
         for name in filter(None, [*regions.targets, tracers[scan.tracer].reference]):
@@ -47,8 +61,10 @@ def check_defined(path: Path, regions: Regions, scans: list[Scan], tracers: dict
                 raise InputError.at(path, f"there is no region '{name}'", fix)
             if not (all(known[name]) if name in regions.targets else known[name].both):
                 place = f"{table}.regions.{name}"
-                raise InputError.at(path, "a side has no labels", "Give left and right", place)
+                raise InputError.at(
+                    path, "a side has no labels", "Give left and right, or else midline", place
+                )
 
 
 def _numbering(scheme: str, own: dict[str, OwnRegion]) -> dict[str, Region]:
-    return SCHEMES[scheme] | {name: Region(tuple(r.left), tuple(r.right)) for name, r in own.items()}
+    return SCHEMES[scheme] | {name: Region((*r.left, *r.midline), tuple(r.right)) for name, r in own.items()}

@@ -6,6 +6,7 @@ from fnmatch import filter as matching
 from petpatterns.core.errors import InputError, Problems, offer
 from petpatterns.core.matrix import CLOCK
 from petpatterns.core.names import column_key
+from petpatterns.core.regions import WHOLE
 from petpatterns.methods import fittings
 from petpatterns.methods.settings import AnalysisSettings
 from petpatterns.study.columns import CLINICAL_COLUMNS, group_name, spellings
@@ -54,8 +55,11 @@ def resolved(study: Study) -> list[AnalysisSettings]:
     analyses: list[AnalysisSettings] = []
     for stated in settings.analyses:
         own = [find_tracer(name, tracers) or name for name in stated.tracer] or tracers[:1]
-        analysis = stated.model_copy(update={"tracer": own, "side": stated.side or usual_sides})
+        sided = bool(set(stated.region) - set(study.regions.wholes))
+        analysis = stated.model_copy(update={"tracer": own, "side": stated.side or usual_sides * sided})
         faults = [*_voxel_faults(analysis, study, tracers), *_clinical_faults(analysis, study)]
+        if stated.side and not sided:
+            faults.append((f"the {stated.region[0]} has no sides", "Remove side"))
         if not stated.tracer and len(tracers) > 1:
             faults.append(("it names no tracer", f"Choose from {', '.join(tracers)}"))
         if any(other.name.casefold() == analysis.name.casefold() for other in analyses):
@@ -85,8 +89,9 @@ def _names_groups(analysis: AnalysisSettings) -> bool:
 def _voxel_faults(analysis: AnalysisSettings, study: Study, tracers: list[str]) -> Iterator[Fault]:
     for name in set(analysis.tracer) - set(tracers):
         yield f"no scan has the tracer '{name}'", offer(name, tracers)
-    for name in set(analysis.region) - set(study.regions.targets):
-        yield f"there is no target region '{name}'", offer(name, study.regions.targets)
+    known = [*study.regions.targets, *study.regions.wholes, *WHOLE]
+    for name in set(analysis.region) - set(known):
+        yield f"there is no target region '{name}'", offer(name, known)
     for names in (analysis.tracer, analysis.region, analysis.side):
         if len(set(names)) < len(names):
             yield f"the list {names} repeats itself", "Name each once"

@@ -17,6 +17,14 @@ class OwnRegion(TomlTable):
     """The label numbers in the left hemisphere."""
     right: OneOrMore[int] = []
     """The label numbers in the right hemisphere."""
+    midline: OneOrMore[int] = []
+    """In place of both: the label numbers of a region that has no sides."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> "OwnRegion":
+        if self.midline and (self.left or self.right):
+            raise ValueError("give either left and right, or midline")
+        return self
 
 
 class LabelSettings(TomlTable):
@@ -34,7 +42,13 @@ class AtlasSettings(LabelSettings):
     scheme: Literal["freesurfer", "muse", "cerebra"] = "cerebra"
     """The atlas's numbering."""
     regions: dict[str, OwnRegion] = {}
-    """Your own regions in the atlas's numbering, where that differs from the segmentations'."""
+    """Your own regions in the atlas's numbering, where that differs from the segmentations'. One with no
+    sides is always in this numbering: `regions.brainstem = { midline = [11, 62] }`."""
+
+    @property
+    def space(self) -> str:
+        """CerebrA is defined in one space alone."""
+        return "MNI152NLin2009cSym" if self.scheme == "cerebra" else "atlas"
 
     @model_validator(mode="after")
     def _whole(self) -> "AtlasSettings":
@@ -47,7 +61,8 @@ class TracerSettings(TomlTable):
     window_min: tuple[float, float] | None = None
     """The minutes after injection over which a dynamic scan is averaged. By default the preset's."""
     reference: str | None = None
-    """`occipital`, `cerebellum` or a region of your own. By default the preset's."""
+    """`occipital`, `cerebellum`, `cerebellar_cortex`, `brain`, `cortex` or a region of your own. By default
+    the preset's."""
     measure: Literal["ratio", "sbr", "bpnd", "as-is"] = "ratio"
     """`ratio` to the reference region; `sbr` is that less 1; `bpnd` fits SRTM2 to a dynamic scan; `as-is`
     takes an image that is already parametric."""
@@ -55,6 +70,8 @@ class TracerSettings(TomlTable):
     """SRTM2's k2', per minute. By default each scan's own, from a first SRTM fit of high-binding tissue."""
     smoothing_mm: float = Field(2.0, ge=0, le=20)
     """The FWHM of the Gaussian smoothing."""
+    brain_smoothing_mm: float | None = Field(None, ge=0, le=20)
+    """That of regions with no sides, such as `brain`. By default `smoothing_mm` if that is stated, or 12."""
     presynaptic: bool | None = None
     """Whether binding falls on the worse side. Only such a tracer can choose or check a side."""
     partial_volume_fwhm_mm: float | None = Field(None, gt=0, le=20)

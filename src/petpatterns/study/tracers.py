@@ -1,4 +1,4 @@
-"""Presets for the common dopaminergic tracers."""
+"""Presets for the common tracers."""
 
 import re
 from collections.abc import Iterable
@@ -8,16 +8,7 @@ from unicodedata import normalize
 _ISOTOPE = re.compile(
     r"(?<!\d)(11|18|123)[\^-]?[cfi]|(?<![a-z])[cfi][\^-]?(11|18|123)(?!\d)|[cfi](11|18|123)$"
 )
-_OTHERS = {
-    "fdg",
-    "fluorodeoxyglucose",
-    "pib",
-    "florbetapir",
-    "florbetaben",
-    "flutemetamol",
-    "flortaucipir",
-    "dasb",
-}
+_OTHERS = {"dasb"}
 
 
 @dataclass(frozen=True)
@@ -26,12 +17,13 @@ class Preset:
     mass: int  # of its isotope
     window_min: tuple[float, float] | None
     reference: str
-    presynaptic: bool
+    presynaptic: bool | None  # None for a tracer of the whole brain
     source: str
     plateau: bool = False  # the ratio is stable, so a scan may lie anywhere in the window
 
 
 _KLYUZHIN = "Klyuzhin et al. 2018, PLoS ONE 13:e0206607"
+_ADNI = "the PET acquisition protocol of the Alzheimer's Disease Neuroimaging Initiative"
 PRESETS = {
     "DTBZ": Preset(("dihydrotetrabenazine",), 11, (30, 60), "occipital", True, _KLYUZHIN),
     "AV-133": Preset(
@@ -62,6 +54,32 @@ PRESETS = {
         plateau=True,
     ),
     "18F-FP-CIT": Preset(("fpcit",), 18, None, "occipital", True, ""),  # no window that we could check
+    "FDG": Preset(
+        ("fluorodeoxyglucose", "fludeoxyglucose"), 18, (30, 60), "brain", None, _ADNI, plateau=True
+    ),
+    "florbetapir": Preset(("av45", "amyvid", "fbp"), 18, (50, 70), "cerebellum", None, _ADNI, plateau=True),
+    "florbetaben": Preset(("neuraceq", "fbb"), 18, (90, 110), "cerebellum", None, _ADNI),
+    "PiB": Preset(
+        ("pittsburghcompoundb",),
+        11,
+        (50, 70),
+        "cerebellum",
+        None,
+        "Alzheimer's & Dementia 2016, abstract S1552-5260(16)30334-X",
+    ),
+    "flutemetamol": Preset(("vizamyl",), 18, None, "cerebellum", None, ""),
+    "flortaucipir": Preset(
+        ("av1451", "tauvid", "t807", "ftp"), 18, (75, 105), "cerebellar_cortex", None, _ADNI
+    ),
+    "MK-6240": Preset(
+        ("florquinitau",),
+        18,
+        (90, 110),
+        "cerebellar_cortex",
+        None,
+        "Fu et al. 2023, J Cereb Blood Flow Metab 43:581",
+    ),
+    "PI-2620": Preset((), 18, None, "cerebellar_cortex", None, ""),
 }
 
 

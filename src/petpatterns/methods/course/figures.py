@@ -89,7 +89,7 @@ def _measure(result: DMDResult) -> str:
 
 def _tracks(result: DMDResult) -> list[Track]:
     modes, tracks = [k + 1 for k, identified in enumerate(result.identified) if identified], []
-    by_side = len(result.blocks) == len(result.parts("side"))
+    by_side = len(result.blocks) == len(set(result.parts("side")) & set(SIDES))
     for index, (block, name) in enumerate(zip(result.blocks, describe.block_names(result), strict=True)):
         curves, means = (
             table[(table[list(block.origin)] == list(block.origin.values())).all(axis=1)]

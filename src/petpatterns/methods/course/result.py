@@ -1,14 +1,16 @@
 """What a `[[dmd]]` analysis stores. docs/analysis-files.md explains each field."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 
 from petpatterns.core.record import Record
 from petpatterns.methods.course.settings import DMDSettings
-from petpatterns.methods.result import Description, Interval, Number, Result
+from petpatterns.methods.result import Description, Interval, Number, Result, ResultTables
 
 
-class DMDTables(Record):
+class DMDTables(ResultTables):
     modes: pd.DataFrame
     scans: pd.DataFrame
     robustness: pd.DataFrame
@@ -45,6 +47,8 @@ class DMDModel(Description):
 
 
 class DMDResult(DMDModel, Result):
+    weights: ClassVar = "modes"
+
     settings: DMDSettings
     notes: list[str]
     mode_means: list[Number]

@@ -15,6 +15,7 @@ from petpatterns.methods.course import figures, findings
 from petpatterns.methods.course.people_figure import draw_people
 from petpatterns.methods.course.player import players
 from petpatterns.methods.course.result import DMDResult
+from petpatterns.methods.structures import structure_tables
 
 _INTRODUCTION = (
     "Dynamic mode decomposition (DMD) describes the scans as a few fixed patterns, the modes, each of which "
@@ -30,7 +31,7 @@ _PEOPLE = (
     "typical. With one scan each, paces are little more than the cohort's spread."
 )
 _CAPTION = (
-    "Maps are maximum-intensity projections. Curves give each mode's share of the regional mean, their sum "
+    "Curves give each mode's share of the regional mean, their sum "
     "includes any floor, and dots are scans. Bands are {}. The last panels repeat the fit without each "
     "year, and with durations moved at random by up to a year."
 )
@@ -84,7 +85,7 @@ def _entry(result: DMDResult, stored: Stored) -> Entry:
     tables = (
         Table(*content, f"{folder}/{name}.tsv", paper=result.paper) for name, content in _tables(result)
     )
-    items: list[Item] = [figure, *tables]
+    items: list[Item] = [figure, *structure_tables(result, folder, "Mode "), *tables]
     if result.tables.people is not None:
         drawing = describe.drawing(result, f"{title}: each patient", draw_people, stored.template)
         items.insert(1, Figure(f"{folder}/people.svg", drawing, _PEOPLE, f"{folder}/people.tsv"))

@@ -54,5 +54,5 @@ class DMDSettings(AnalysisSettings):
 def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[DMDSettings]:
     for source in sources(cohort, protocol):
         if source.has("duration") and not source.postsynaptic:
-            for side in (*source.sides, source.sides):
+            for side in [*source.sides, source.sides] if len(source.sides) > 1 else source.sides:
                 yield DMDSettings(**source.keys("dmd", side), covariates=source.site)

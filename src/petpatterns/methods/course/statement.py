@@ -1,5 +1,7 @@
 """A place on the course in words, for one person's page."""
 
+from collections.abc import Mapping
+
 from petpatterns.drawing import wording
 from petpatterns.methods.contract import Statement
 from petpatterns.methods.course.result import DMDModel
@@ -7,7 +9,8 @@ from petpatterns.methods.course.result import DMDModel
 _SUBJECT = "Place on the disease course"
 
 
-def tell(model: DMDModel, value: float, low: float, high: float) -> Statement:
+def tell(model: DMDModel, scored: Mapping[str, float]) -> Statement:
+    value, low, high = scored["value"], scored["low"], scored["high"]
     errors, intervals = model.place_errors, model.rate_intervals or []
     changes = any(end < 0 or start > 0 for start, end in intervals) or not intervals
     if not changes or (errors and errors["course"] >= errors["constant"]):

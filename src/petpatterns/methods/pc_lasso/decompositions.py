@@ -11,7 +11,7 @@ from petpatterns.core.image import Array
 from petpatterns.methods.pc_lasso.gram_pca import GramPCA, Patterns
 from petpatterns.methods.pc_lasso.terms import Terms, TrainingSets
 from petpatterns.numerics.arguments import require_choice
-from petpatterns.numerics.svd import block_scales, singular_axes
+from petpatterns.numerics.svd import block_scales, singular_axes, subprofiles
 
 Decomposition: TypeAlias = Callable[[TrainingSets], Patterns]
 
@@ -21,17 +21,7 @@ SCREENED_FEATURES = 10
 
 def model_input(voxels: Array, decomposition: Any, blocks: Sequence[slice]) -> Array:
     """What the estimator multiplies: the voxels, or for `ssm` their logs less each scan's mean log."""
-    if decomposition != "ssm":
-        return voxels
-    if voxels.min() <= 0:
-        raise InputError(
-            f"The decomposition 'ssm' takes logarithms, and a voxel holds {voxels.min():.3g}. "
-            "Use a measure that stays positive, such as the ratio, or use 'pca'."
-        )
-    logs = np.log(voxels)
-    for block in blocks:
-        logs[:, block] -= logs[:, block].mean(axis=1, keepdims=True)
-    return logs
+    return subprofiles(voxels, blocks) if decomposition == "ssm" else voxels
 
 
 def decomposer(kind: Any, values: Array, blocks: Sequence[slice], n_components: int) -> Decomposition:

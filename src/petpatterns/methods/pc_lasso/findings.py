@@ -132,6 +132,8 @@ def _headline(result: PCLassoResult, constant: str) -> str:
 def _weights(result: PCLassoResult, template: Template, weights: Array) -> str:
     balance = weights.sum() / abs(weights).sum()
     if abs(balance) < _ONE_SIGNED:
-        return f"Its weights have both signs, and are {describe.gradient(result, template, weights)}."
+        lower = describe.gradient(result, template, -weights, "lower") if result.space else ""
+        higher = describe.gradient(result, template, weights)
+        return f"Its weights have both signs, and are {higher}{lower and '; ' + lower}."
     where = describe.gradient(result, template, weights * balance, "most of all")
     return f"{'More' if balance > 0 else 'Less'} binding raises the prediction, {where}."

@@ -61,10 +61,15 @@ def fit(settings: PCLassoSettings, matrix: VoxelMatrix, protocol: Protocol) -> P
     plain = np.column_stack([np.ones(len(rows)), covariates])
     offsets = np.linalg.lstsq(plain, model.predictor - problem.values @ model.coef)[0]
     usual = usual_scans(matrix.values, matrix.slices, problem.subjects, rng)
+    predictions = _predictions(comparison, matrix, patterns)
     fitted = {"coef": model.coef, "offsets": offsets, **usual.arrays()}
     if classes:
         spanned = np.linalg.lstsq(np.hstack([plain, usual.scores(matrix.values)]), refits.T)[0]
         fitted["log_odds_covariance"] = np.cov(spanned)
+        expression = problem.values @ model.coef
+        first = expression[(problem.outcome == 0) & ~rows["subject"].duplicated().to_numpy()]
+        fitted["pattern_scale"] = np.array([first.mean(), first.std(ddof=1)])
+        predictions["pattern_score"] = _pattern_scores(expression, fitted["pattern_scale"])
     else:
         error = np.sqrt(comparison.mse_test["pc_lasso"])
         fitted["half_width"] = np.array(stdtrit(problem.subjects.max(), 0.975) * error)
@@ -91,7 +96,7 @@ def fit(settings: PCLassoSettings, matrix: VoxelMatrix, protocol: Protocol) -> P
         covariate_coef=dict(zip(covariates, offsets[1:], strict=True)),
         coef=model.coef,
         tables=PCLassoTables(
-            predictions=_predictions(comparison, matrix, patterns),
+            predictions=predictions,
             errors=_errors(optional),
             path=_path(comparison, terms),
             coefficients=_coefficients(comparison, terms, refits, paper),
@@ -127,7 +132,15 @@ def score(model: PCLassoModel, matrix: VoxelMatrix) -> pd.DataFrame:
         values = np.clip(output + ends * model.fitted["half_width"], low, np.inf if high is None else high)
     if model.predicts is False:
         values[:] = np.nan
-    return pd.DataFrame(values, columns=["value", "low", "high"]).assign(unusual=usual.unusual(voxels))
+    table = pd.DataFrame(values, columns=["value", "low", "high"]).assign(unusual=usual.unusual(voxels))
+    if "pattern_scale" in model.fitted and model.predicts is not False:
+        table["pattern_score"] = _pattern_scores(inputs @ model.fitted["coef"], model.fitted["pattern_scale"])
+    return table
+
+
+def _pattern_scores(expression: Array, scale: Array) -> Array:
+    """As z against the first class, which is the controls if there are any."""
+    return (expression - scale[0]) / (scale[1] or np.nan)
 
 
 def _limits(settings: PCLassoSettings, outcome: Array) -> tuple[float | None, float | None]:

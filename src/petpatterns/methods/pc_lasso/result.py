@@ -1,17 +1,19 @@
 """What a `[[pc_lasso]]` analysis stores. docs/analysis-files.md explains each field."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from petpatterns.core.record import Record
 from petpatterns.methods.pc_lasso.settings import PCLassoSettings
-from petpatterns.methods.result import Description, Interval, Number, Result
+from petpatterns.methods.result import Description, Interval, Number, Result, ResultTables
 
 BASELINES = ("constant", "mean", "subregions")
 
 
-class PCLassoTables(Record):
+class PCLassoTables(ResultTables):
     predictions: pd.DataFrame
     errors: pd.DataFrame
     path: pd.DataFrame
@@ -56,6 +58,8 @@ class PCLassoModel(Description):
 
 
 class PCLassoResult(PCLassoModel, Result):
+    weights: ClassVar = "estimator"
+
     settings: PCLassoSettings
     beats_constant: bool | None = None
     beats_mean: bool | None = None

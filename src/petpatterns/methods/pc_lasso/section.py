@@ -9,6 +9,7 @@ from petpatterns.methods import describe
 from petpatterns.methods.contract import Stored, of_type
 from petpatterns.methods.pc_lasso import figures, findings
 from petpatterns.methods.pc_lasso.result import PCLassoResult
+from petpatterns.methods.structures import structure_tables
 
 _INTRODUCTION = (
     "Each model combines a few voxel patterns to predict an outcome. It is judged on subjects that it has "
@@ -54,7 +55,10 @@ def _entry(result: PCLassoResult, stored: Stored) -> Entry:
         f"{folder}/model.svg", describe.drawing(result, title, figures.draw_model, stored.template), _CAPTION
     )
     return Entry(
-        title, findings.finding(result, stored.template), [figure, *_tables(result, folder)], remarks
+        title,
+        findings.finding(result, stored.template),
+        [figure, *structure_tables(result, folder), *_tables(result, folder)],
+        remarks,
     )
 
 

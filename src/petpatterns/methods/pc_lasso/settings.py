@@ -134,6 +134,11 @@ def plan(settings: PCLassoSettings, others: list[AnalysisSettings]) -> PCLassoSe
 def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[PCLassoSettings]:
     for source in sources(cohort, protocol):
         covariates = list(filter(source.has, ("age", "agonist_dose"))) if source.postsynaptic else []
+        if source.region == "brain" and {"patient", "control"} <= set(source.visits["group"]):
+            keys = source.keys("pc_lasso", "", "group")
+            yield PCLassoSettings(
+                **keys, outcome="group", covariates=source.site, decomposition=source.decomposition
+            )
         for side in source.sides:
             # `lms_better` is the better side of the body, which the better side of the brain moves.
             score = "lms_" + {"left": "right", "right": "left"}.get(side, side)
@@ -143,4 +148,5 @@ def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[PCLassoSettings]:
                         **source.keys("pc_lasso", side, key),
                         outcome=outcome,
                         covariates=covariates + source.site,
+                        decomposition=source.decomposition,
                     )

@@ -1,5 +1,7 @@
 """A prediction in words, for one person's page."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from petpatterns.drawing import wording
@@ -8,7 +10,8 @@ from petpatterns.methods.pc_lasso import findings
 from petpatterns.methods.pc_lasso.result import PCLassoModel
 
 
-def tell(model: PCLassoModel, value: float, low: float, high: float) -> Statement:
+def tell(model: PCLassoModel, scored: Mapping[str, float]) -> Statement:
+    value, low, high = scored["value"], scored["low"], scored["high"]
     subject = wording.capital(findings.outcome(model).replace("adjusted duration", "disease duration"))
     if not _predicts(model):
         return Statement(subject, "", "beat no baseline")
@@ -18,7 +21,10 @@ def tell(model: PCLassoModel, value: float, low: float, high: float) -> Statemen
             f"Probability of {model.classes[1]}, not {model.classes[0]} ({wording.variable(model.outcome)})"
         )
         record = f"AUC {model.auc['pc_lasso']:.2f} in {model.n_subjects} people held out{tested}"
-        return Statement(subject, f"{_percent(value)} ({_percent(low)} to {_percent(high)})", record)
+        answer = f"{_percent(value)} ({_percent(low)} to {_percent(high)})"
+        if wording.known(z := scored["pattern_score"]):
+            answer += f"; pattern z {z:.1f}".replace("-", "−")
+        return Statement(subject, answer, record)
     unit = wording.unit(model.outcome) + (" a year" if model.follow_up == "yearly_change" else "")
     own, blind = (np.sqrt(model.mse_test[key]) for key in ("pc_lasso", "constant"))
     people = f"in {model.n_subjects} people held out"

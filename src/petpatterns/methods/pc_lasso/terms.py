@@ -7,6 +7,8 @@ import numpy as np
 from petpatterns.core.image import Array
 from petpatterns.numerics.svd import inverse_root
 
+_ROUNDING = 1e-12  # voxels are single precision, and a reference region's own mean is constant
+
 
 @dataclass(frozen=True)
 class TrainingSets:
@@ -18,7 +20,7 @@ class TrainingSets:
     @classmethod
     def of(cls, counts: Array, covariates: Array) -> "TrainingSets":
         weights = counts / counts.sum(axis=1, keepdims=True)
-        scaled = covariates * inverse_root(covariates.var(axis=0), 1e-20 * (covariates**2).mean(axis=0))
+        scaled = covariates * inverse_root(covariates.var(axis=0), _ROUNDING * (covariates**2).mean(axis=0))
         centred = scaled - (weights @ scaled)[:, None]
         # Dropping null directions gives a category that a set never saw an average of those it did.
         variances, axes = np.linalg.eigh(centred.mT * weights[:, None] @ centred)

@@ -1,4 +1,4 @@
-"""A PC-LASSO estimator in 3D, and how stable its weights are."""
+"""A PC-LASSO estimator in 3D and in slices, and how stable its weights are."""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +7,8 @@ import numpy as np
 from petpatterns.core.image import Array
 from petpatterns.drawing import wording
 from petpatterns.drawing.colours import GREY, SIGNED
-from petpatterns.drawing.projection import VIEWS, limit_of
+from petpatterns.drawing.maps import key
+from petpatterns.drawing.projection import limit_of
 from petpatterns.drawing.shape import Part, Shape
 from petpatterns.drawing.surface import BACK, FRONT, camera, rendered
 
@@ -25,30 +26,38 @@ def draw_estimator(
         sheet.heading(2, sheet.row(6) + 2, "The model keeps no pattern, so every voxel's weight is zero.")
         return
     for part in parts:
-        y, own = sheet.row(_SIDE_MM + 18), part.of(weights)
+        own, which = part.of(weights), f", {part.name}" if len(parts) > 1 else ""
         limit = limit_of(own) or 1  # tracers differ in units, so each block has its own scale
-        neighbours = {name: shape for name, shape in striatum.items() if name != part.region}
-        which = f", {part.name}" if len(parts) > 1 else ""
-        sheet.heading(2, y + 2, f"The estimator{which} ({wording.listed(neighbours)} in grey)")
-        for x, name, azimuth in ((3, "front, lateral", FRONT), (46, "back, medial", BACK)):
-            picture = rendered(part.shape, own / limit, list(neighbours.values()), azimuth, _PIXELS)
-            sheet.picture(x, y + 4, _SIDE_MM, _SIDE_MM, picture)
-            sheet.write(x + _SIDE_MM / 2, y + 45, f"from the {name}", ha="center", size=6.5)
-        for x, azimuth in ((7, FRONT), (81, BACK)):
-            _axes(sheet, x, y + 41, azimuth)
-        marks = [wording.number(-limit, 2), "0", wording.number(limit, 2)]
-        sheet.colour_bar(30, y + 49.5, SIGNED, marks, "Weight of a voxel")
-        if stability is None:
-            heading, label, shares = "The weights, projected", "Weight of a voxel", own / limit
-        else:
-            heading, label = "Stability of the weights over resampled subjects", "Stability (mean / SD)"
-            shares, marks = part.of(stability) / _STABLE_Z, [f"−{_STABLE_Z}", "0", f"{_STABLE_Z}"]
-        sheet.heading(98, y + 2, heading)
-        scale = min(38 / part.shape.size_mm[1], 30 / part.shape.size_mm[::2].max())
-        for x, view in zip((118, 157), VIEWS, strict=True):
-            sheet.weights(x, y + 19, scale, part.shape, view, shares)
-        sheet.compass(100, y + 38.5)
-        sheet.colour_bar(123, y + 49.5, SIGNED, marks, label)
+        maps = [("The estimator", own / limit, limit, "Weight of a voxel")]
+        if stability is not None:
+            shares = part.of(stability) / _STABLE_Z
+            maps.append(("Stability over resampled subjects", shares, _STABLE_Z, "Stability (mean / SD)"))
+        if not part.shape.names:
+            _surfaces(sheet, part, which, striatum, own / limit)
+        width = 176 if part.shape.names else 86
+        for index, (heading, shares, end, label) in enumerate(maps):
+            if part.shape.names or not index:
+                y = sheet.row(5)
+            x = 2 if part.shape.names else 2 + 90 * index
+            sheet.heading(x, y + 2, f"{heading}{which}, in slices")
+            bottom = y + 6 + sheet.slices(x, y + 5, width, 30, part.shape, shares)
+            marks = [wording.number(-end, 2), "0", wording.number(end, 2)]
+            sheet.colour_bar(x + width / 2 - 15, bottom + 1.5, SIGNED, marks, label)
+            sheet.extend_to(bottom + 10)
+    sheet.write(2, sheet.row(5) + 2, key([part.shape for part in parts]), size=6, color=GREY)
+
+
+def _surfaces(sheet: "Sheet", part: Part, which: str, striatum: dict[str, Shape], shares: Array) -> None:
+    y, neighbours = (
+        sheet.row(_SIDE_MM + 9),
+        {name: shape for name, shape in striatum.items() if name != part.region},
+    )
+    sheet.heading(2, y + 2, f"The estimator{which} ({wording.listed(neighbours)} in grey)")
+    for x, corner, name, azimuth in ((40, 36, "front, lateral", FRONT), (100, 144, "back, medial", BACK)):
+        picture = rendered(part.shape, shares, list(neighbours.values()), azimuth, _PIXELS)
+        sheet.picture(x, y + 4, _SIDE_MM, _SIDE_MM, picture)
+        sheet.write(x + _SIDE_MM / 2, y + 45, f"from the {name}", ha="center", size=6.5)
+        _axes(sheet, corner, y + 38, azimuth)
 
 
 def _axes(sheet: "Sheet", x: float, y: float, azimuth: float) -> None:

@@ -1,5 +1,7 @@
 """A `[[pca]]` analysis, and its result."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 
@@ -7,12 +9,15 @@ from petpatterns.core.matrix import VoxelMatrix, numbered
 from petpatterns.core.protocol import Protocol
 from petpatterns.core.record import Record
 from petpatterns.methods.pca.settings import PCASettings
-from petpatterns.methods.result import Result, described
+from petpatterns.methods.result import Result, ResultTables, described
 from petpatterns.numerics import arguments
-from petpatterns.numerics.svd import principal_components
+from petpatterns.numerics.resampling import bootstrap
+from petpatterns.numerics.svd import block_scales, loading_stability, principal_components, subprofiles
+
+_RESAMPLES = 100
 
 
-class PCATables(Record):
+class PCATables(ResultTables):
     scores: pd.DataFrame
     variance: pd.DataFrame
 
@@ -20,9 +25,12 @@ class PCATables(Record):
 class PCAMaps(Record):
     loadings: np.ndarray
     mean: np.ndarray
+    stability_z: np.ndarray | None = None
 
 
 class PCAResult(Result):
+    weights: ClassVar = "loadings"
+
     settings: PCASettings
     explained_variance_ratio: list[float]
     tables: PCATables
@@ -31,7 +39,13 @@ class PCAResult(Result):
 
 def fit(settings: PCASettings, matrix: VoxelMatrix, protocol: Protocol) -> PCAResult:
     voxels = arguments.voxel_rows(matrix.values)
-    loadings, scores, shares = principal_components(voxels, matrix.tracer_slices, settings.n_components)
+    values = subprofiles(voxels, matrix.slices) if settings.decomposition == "ssm" else voxels
+    loadings, scores, shares = principal_components(values, matrix.tracer_slices, settings.n_components)
+    stability = None
+    if not matrix.has_sides:  # for the table of structures
+        copies = bootstrap(matrix.subjects, _RESAMPLES, np.random.default_rng(protocol.seed))
+        centred = (values - values.mean(axis=0)) * block_scales(values, matrix.tracer_slices)
+        stability = loading_stability(centred, loadings, copies)
     return PCAResult(
         **described(settings, matrix, protocol) | {"caveat": None},  # both protocols' PCA is the same
         explained_variance_ratio=shares,
@@ -41,5 +55,5 @@ def fit(settings: PCASettings, matrix: VoxelMatrix, protocol: Protocol) -> PCARe
                 {"component": np.arange(len(shares)) + 1, "explained_variance_ratio": shares}
             ),
         ),
-        maps=PCAMaps(loadings=loadings, mean=voxels.mean(axis=0, keepdims=True)),
+        maps=PCAMaps(loadings=loadings, mean=voxels.mean(axis=0, keepdims=True), stability_z=stability),
     )

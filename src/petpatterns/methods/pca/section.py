@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from petpatterns.core.template import Template
-from petpatterns.drawing.maps import Cell, draw_maps
+from petpatterns.drawing.maps import Cell, draw_maps, draw_projections
 from petpatterns.drawing.parts import Drawing, Entry, Figure, Folded, Link, Question, Section, Table
 from petpatterns.drawing.wording import capital, counted
 from petpatterns.methods import describe
 from petpatterns.methods.contract import Stored, of_type
 from petpatterns.methods.pca.fit import PCAResult
+from petpatterns.methods.structures import structure_tables
 
 if TYPE_CHECKING:
     from petpatterns.drawing.sheet import Sheet
@@ -20,7 +21,7 @@ _INTRODUCTION = (
     "pattern vary in opposite directions. Left hemispheres are mirrored, so that every map shows a right "
     "one."
 )
-_CAPTION = "Maximum-intensity projections of the loadings, each with its share of the variance."
+_CAPTION = "The loadings in slices, each with its share of the variance."
 _COSINES = " A cosine near 1 means the same pattern as in the top row, and one near 0 an unrelated one."
 
 
@@ -54,7 +55,11 @@ def _entry(result: PCAResult, stored: Stored, shown_in: str) -> Entry:
     headline = f"{sum(shares):.0%} of the variance lies in {counted(len(shares), 'pattern')}"
     drawing = describe.drawing(result, title, draw_loadings, stored.template)
     figure = Figure(f"{stored.folders[result.name]}/loadings.svg", drawing, _CAPTION, shown_in=shown_in)
-    return Entry(title, describe.finding(result, title, headline, sentences), [figure])
+    return Entry(
+        title,
+        describe.finding(result, title, headline, sentences),
+        [figure, *structure_tables(result, stored.folders[result.name], "PC")],
+    )
 
 
 def draw_loadings(sheet: "Sheet", result: PCAResult, template: Template) -> None:
@@ -63,6 +68,10 @@ def draw_loadings(sheet: "Sheet", result: PCAResult, template: Template) -> None
         cells = [Cell.of(_name(result, k), part, row) for k, row in enumerate(result.maps.loadings)]
         rows.append((capital(part.name) if len(parts) > 1 else "", cells))
     draw_maps(sheet, rows)
+    for label, cells in (row for row in rows if not row[1][0].shape.names):
+        title = "Maximum-intensity projections from the side, of the positive and of the negative weights"
+        sheet.write(2, sheet.row(6) + 3, f"{label}: {title.lower()}" if label else title, weight="bold")
+        draw_projections(sheet, cells)
 
 
 def _matched(results: list[PCAResult], stored: Stored) -> Drawing:

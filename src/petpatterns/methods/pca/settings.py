@@ -1,7 +1,7 @@
 """The `[[pca]]` table of a study file."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import pandas as pd
 from pydantic import Field
@@ -20,6 +20,8 @@ class PCASettings(AnalysisSettings):
 
     n_components: int = Field(5, ge=1)
     """How many patterns to keep."""
+    decomposition: Literal["pca", "ssm"] = "pca"
+    """`ssm` is the scaled subprofile model: log, then double centring."""
 
     def faults(self, visits: pd.DataFrame) -> Iterator[tuple[str, str]]:
         if self.n_components > 100:
@@ -28,6 +30,11 @@ class PCASettings(AnalysisSettings):
 
 def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[PCASettings]:
     for source in sources(cohort, protocol):
+        if source.region == "brain":
+            yield PCASettings(
+                **source.keys("pca", ""), subgroup="everyone", decomposition=source.decomposition
+            )
+            continue
         for side in source.sides:
             yield PCASettings(**source.keys("pca", side))
             for subgroup in BY_DURATION if source.has("duration") else ():

@@ -1,5 +1,7 @@
 """A `[[trial]]` analysis, and what it stores. docs/analysis-files.md explains each field."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 
@@ -7,12 +9,12 @@ from petpatterns.core.matrix import CLOCK, Cohort, VoxelMatrix
 from petpatterns.core.protocol import Protocol
 from petpatterns.core.record import Record
 from petpatterns.methods.contract import Tables, of_type
-from petpatterns.methods.result import Interval, Number, Result, described
+from petpatterns.methods.result import Interval, Number, Result, ResultTables, described
 from petpatterns.methods.trial.plan import plan_trial
 from petpatterns.methods.trial.settings import TrialSettings
 
 
-class TrialTables(Record):
+class TrialTables(ResultTables):
     changes: pd.DataFrame
 
 
@@ -21,6 +23,8 @@ class TrialMaps(Record):
 
 
 class TrialResult(Result):
+    weights: ClassVar = "weights"
+
     settings: TrialSettings
     n_per_arm: dict[str, int | None]
     n_per_arm_intervals: dict[str, Interval]

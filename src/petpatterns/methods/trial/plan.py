@@ -75,7 +75,9 @@ def plan_trial(
     rows = followed(years, arguments.codes(groups, "groups", len(voxels)), follow_up_years)
     changes = (voxels[rows[:, 1]] - voxels[rows[:, 0]]) * follow_up_years / np.diff(years[rows])
     gram, means, subjects = changes @ changes.T, changes.mean(axis=1), np.arange(len(rows))
-    if not np.ptp(means):
+    if np.abs(means).max() < 1e-4 * np.abs(changes).mean():  # the region is its own reference
+        means = 0 * means
+    elif not np.ptp(means):
         raise InputError("Every subject changes alike, so no trial can be sized. Are the scans copies?")
 
     rng, held_out = np.random.default_rng(random_state), np.zeros(len(rows))
@@ -86,9 +88,10 @@ def plan_trial(
     endpoints = {"mean": means, "pattern": held_out}
 
     copies = np.vstack([np.ones(len(rows)), resampling.bootstrap(subjects, _RESAMPLES, rng)]) / len(rows)
-    sizes = {name: _sizes(own, copies, slowing, np.sign(means.mean())) for name, own in endpoints.items()}
-    shown = {name: _shows_change(own, np.sign(means.mean())) for name, own in endpoints.items()}
-    ratios = sizes["pattern"] / sizes["mean"] * (1 if all(shown.values()) else np.nan)
+    sign = np.sign(means.mean() or -1)
+    sizes = {name: _sizes(own, copies, slowing, sign) for name, own in endpoints.items()}
+    shown = {name: _shows_change(own, sign) for name, own in endpoints.items()}
+    ratios = sizes["pattern"] / (sizes["mean"] if all(shown.values()) else np.nan)
     return TrialPlan(
         n_per_arm={name: int(np.ceil(own[0])) if shown[name] else np.nan for name, own in sizes.items()},
         n_per_arm_intervals={
@@ -120,7 +123,8 @@ def followed(years: Array, subjects: Array, follow_up_years: float) -> Array:
 def _best(gram: Array, means: Array, n_voxels: int) -> tuple[float, Array]:
     """The inverse covariance times the mean change, as so much of the regional mean and of each change.
 
-    A ridge draws it toward the regional mean. Its scale makes its mean change that of the regional mean.
+    A ridge draws it toward the regional mean. Its scale makes its mean change that of the regional mean,
+    or −1 if that is fixed.
     """
     count = len(means)
     patterns = gram - n_voxels * np.outer(means, means)  # of the changes less their own means
@@ -131,14 +135,14 @@ def _best(gram: Array, means: Array, n_voxels: int) -> tuple[float, Array]:
     )
     level = means @ solved[:, 0] / (means @ solved[:, 1] + 1e-300)
     mixing = solved[:, 0] - level * solved[:, 1]
-    scale = means.mean() / (level * means + patterns @ mixing).mean()
+    scale = (means.mean() or -1) / (level * means + patterns @ mixing).mean()
     return float(scale * (level - n_voxels * mixing @ means)), scale * mixing
 
 
 def _sizes(changes: Array, shares: Array, slowing: float, sign: float) -> Array:
     mean = shares @ changes
     variance = (shares @ changes**2 - mean**2) * len(changes) / (len(changes) - 1)
-    return 2 * (_Z / slowing) ** 2 * variance / np.maximum(sign * mean, 1e-9 * changes.std()) ** 2
+    return 2 * (_Z / slowing) ** 2 * variance / np.maximum(sign * mean, 1e-9 * changes.std() + 1e-100) ** 2
 
 
 def _shows_change(changes: Array, sign: float) -> bool:

@@ -12,6 +12,7 @@ from petpatterns.drawing.parts import Entry, Figure, Finding, Link, Question, Se
 from petpatterns.drawing.wording import capital, known
 from petpatterns.methods import describe
 from petpatterns.methods.contract import Stored, of_type
+from petpatterns.methods.structures import structure_tables
 from petpatterns.methods.trial.fit import TrialResult
 
 if TYPE_CHECKING:
@@ -28,9 +29,7 @@ _METHODS = (
     "the regularised inverse covariance of the change times its mean, judged on held-out subjects, and "
     "intervals came from bootstrap resamples of the subjects."
 )
-_CAPTION = (
-    "The weights, as maximum-intensity projections, and each patient's change while they were held out."
-)
+_CAPTION = "The weights in slices, and each patient's change while they were held out."
 
 
 def section(stored: Stored) -> Section | None:
@@ -41,7 +40,7 @@ def section(stored: Stored) -> Section | None:
         title, folder = f"Trial size from {describe.source(result)}", stored.folders[result.name]
         drawing = describe.drawing(result, title, draw, stored.template)
         figure = Figure(f"{folder}/trial.svg", drawing, _CAPTION, f"{folder}/changes.tsv")
-        entries.append(Entry(title, _finding(result, title), [figure], []))
+        entries.append(Entry(title, _finding(result, title), [figure, *structure_tables(result, folder)], []))
         source = Link(capital(describe.place(result)), result.name), describe.measure(result)
         design = f"{result.settings.follow_up_years:g}", f"{result.settings.slowing:.0%}"
         rows.append([source, *design, *(_size(result, name) for name in _ENDPOINTS)])

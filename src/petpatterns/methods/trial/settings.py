@@ -37,7 +37,7 @@ def defaults(cohort: Cohort, protocol: Protocol) -> Iterator[TrialSettings]:
         patients = source.visits[source.visits["group"] == "patient"]
         years = visit_years(patients)
         since = years - years.groupby(patients["subject"]).transform("min")
-        if source.region == "putamen" and not source.postsynaptic and (since > 0).any():
+        if source.region != "caudate" and not source.postsynaptic and (since > 0).any():
             at_two = patients["subject"][(since / 2 - 1).abs() <= LEEWAY].nunique()
             usual = since[since > 0].groupby(patients["subject"]).max().quantile(0.5, interpolation="lower")
             length = 2 if at_two >= FEWEST_SUBJECTS else max(round(usual, 1), 0.1)

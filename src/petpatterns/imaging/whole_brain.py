@@ -1,0 +1,143 @@
+"""The whole brain in the atlas's space: its regions there, and the warp that a T1 or a scan takes to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.image import Array, Image, transformed
+from petpatterns.core.regions import SCHEMES, Region
+from petpatterns.core.structures import structures
+from petpatterns.imaging.anatomy import Anatomy
+from petpatterns.imaging.deformation import Deformation, Stage, Target, deform
+from petpatterns.imaging.head_model import HeadModel
+from petpatterns.imaging.itk import maximise_information
+from petpatterns.imaging.placement import place_head
+from petpatterns.imaging.registration import clipped
+
+VOXEL_MM = 4.0
+_LEAST_SHARE, _FEWEST_VOXELS = 0.35, 8
+_T1_STAGES = (Stage(6, 10, 12, 20), Stage(4, 10, 8, 16), Stage(3, 10, 6, 14))
+_SCAN_STAGES = (Stage(6, 10, 16, 30), Stage(4, 10, 12, 24))
+_TISSUES = (
+    ("thalamus",),
+    ("caudate", "putamen", "accumbens"),
+    ("pallidum",),
+    ("hippocampus", "amygdala"),
+    ("cerebellar cortex", "vermis"),
+    ("brainstem", "ventral diencephalon"),
+)
+_LANDMARKS = ("putamen", "caudate", "cerebellum", "cortex")
+
+
+@dataclass(frozen=True)
+class BrainAtlas:
+    model: HeadModel
+    scheme: str
+    _targets: dict[float, list[Target]] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def grid(self) -> Image:
+        """At half the analyses' voxel size, with each voxel's distance from the brain."""
+        coarse = Image.spanning(self.model.brain.points(self.model.brain.data), VOXEL_MM, 14)
+        halves = np.diag([0.5, 0.5, 0.5, 1.0])
+        halves[:3, 3] = -0.25
+        fine = Image(np.zeros(2 * np.array(coarse.data.shape), np.float32), coarse.affine @ halves)
+        return self.model.distance.on(fine)
+
+    @cached_property
+    def labels(self) -> Image:
+        return self.model.atlas.labels.on(self.grid, order=0)
+
+    def share(self, labels: tuple[int, ...]) -> Image:
+        wanted = np.zeros(2**16, np.float32)
+        wanted[list(labels)] = 1
+        return self.model.atlas.labels.with_data(wanted[self.model.atlas.labels.data]).on(self.grid)
+
+    def masks(self, regions: Mapping[str, Region]) -> dict[str, Array]:
+        masks = {
+            name: self.share(own.both).binned(VOXEL_MM).data > _LEAST_SHARE for name, own in regions.items()
+        }
+        for name in (name for name, mask in masks.items() if mask.sum() < _FEWEST_VOXELS):
+            raise InputError(
+                f"The region '{name}' has under half a millilitre in the atlas. Check its labels."
+            )
+        return masks
+
+    def structures(self) -> Image:
+        """On the analyses' grid: the label of the nearest grey structure."""
+        grey = np.isin(self.labels.data, SCHEMES[self.scheme]["brain"].both)
+        nearest = ndimage.distance_transform_edt(~grey, return_distances=False, return_indices=True)
+        return self.grid.binned(VOXEL_MM).with_data(self.labels.data[tuple(nearest[:, ::2, ::2, ::2])])
+
+    def targets(self, fwhm_mm: float) -> list[Target]:
+        """For a scan of this resolution, or with 0 for a T1."""
+        if fwhm_mm not in self._targets:
+            distance, stages = self.grid.data, _SCAN_STAGES if fwhm_mm else _T1_STAGES
+            inside = self.grid.with_data((distance < (10 if fwhm_mm else 2)).astype(np.float32))
+            around = [(0.5 + (distance - mm) / 4).clip(0, 1) for mm in ((6, 14) if fwhm_mm else ())]
+            tissues = [*self._tissues, *(around or [self.t1.data, self.t1.data**2])]
+            self._targets[fwhm_mm] = [Target.of(stage, inside, tissues, fwhm_mm) for stage in stages]
+        return self._targets[fwhm_mm]
+
+    @cached_property
+    def t1(self) -> Image:
+        t1 = clipped(self.model.atlas.t1).on(self.grid)
+        return t1.with_data(t1.data / np.quantile(t1.data[self.grid.data < 0], 0.9))
+
+    @cached_property
+    def _tissues(self) -> list[Array]:
+        """Grey structures come from the labels, since an atlas's T1 may show them as white."""
+        named, brain, t1 = (
+            structures(self.scheme),
+            self.model.brain.smoothed(1.5).on(self.grid).data,
+            self.t1.data,
+        )
+        groups = [sum((named.get(name, ()) for name in names), ()) for names in _TISSUES]
+        shares = [self.share(labels).data for labels in (SCHEMES[self.scheme]["cortex"].both, *groups)]
+        return [brain, brain * t1, brain * t1**4, *shares]
+
+
+def warp_t1(atlas: BrainAtlas, anatomy: Anatomy, scheme: str) -> tuple[Array, Deformation]:
+    """From the atlas's points to the T1's: the deformation, and then the affine."""
+    t1, inside = clipped(anatomy.t1), atlas.grid.binned(VOXEL_MM).data < 2
+    coarse = atlas.t1.binned(VOXEL_MM), t1.binned(VOXEL_MM)
+    affine = maximise_information(
+        *coarse, _by_landmarks(atlas, anatomy, scheme), 12000, (1.5, 0.05), inside, True
+    )
+    everywhere = atlas.grid.with_data(np.ones_like(atlas.grid.data))
+    return affine, deform(atlas.targets(0), t1.moved(affine).on(atlas.grid), everywhere)
+
+
+def warp_scan(atlas: BrainAtlas, scan: Image, seen: Image, resolution_mm: float) -> tuple[Array, Deformation]:
+    """Likewise for a scan with no T1, which has values where it is `seen`."""
+    affine = place_head(atlas.model, scan).transform
+    scan, seen = (one.moved(affine).on(atlas.grid) for one in (clipped(scan), seen.smoothed(0)))
+    return affine, deform(atlas.targets(float(np.clip(3 * round(resolution_mm / 3), 3, 12))), scan, seen)
+
+
+def grey_overlap(atlas: BrainAtlas, points: Array, anatomy: Anatomy, scheme: str) -> float:
+    """Dice, of the atlas's grey matter and that of a person's own labels at the grid's `points`."""
+    own = np.isin(anatomy.labels.at(points, order=0), SCHEMES[scheme]["brain"].both)
+    standard = np.isin(atlas.labels.data.ravel(), SCHEMES[atlas.scheme]["brain"].both)
+    return float(2 * (own & standard).sum() / (own.sum() + standard.sum()))
+
+
+def _by_landmarks(atlas: BrainAtlas, anatomy: Anatomy, scheme: str) -> Array:
+    """The turn, shift and scale that best bring the regions' centres together."""
+    pairs = [
+        (atlas.model.atlas.points(theirs), anatomy.points(own))
+        for name in _LANDMARKS
+        for theirs, own in zip(SCHEMES[atlas.scheme][name], SCHEMES[scheme][name], strict=True)
+    ]
+    start, end = np.swapaxes(
+        [[one.mean(axis=0) for one in pair] for pair in pairs if all(map(len, pair))], 0, 1
+    )
+    left, sizes, right = np.linalg.svd((end - end.mean(axis=0)).T @ (start - start.mean(axis=0)))
+    transform, proper = np.eye(4), np.diag([1, 1, np.linalg.det(left @ right)])
+    transform[:3, :3] = left @ proper @ right * sizes.sum() / start.var(axis=0).sum() / len(start)
+    transform[:3, 3] = end.mean(axis=0) - transformed(transform, start.mean(axis=0))
+    return transform
