@@ -86,7 +86,7 @@ def planted(work):
 
 
 def null(work):
-    """Each healthy scan is read whole, and without 25 mm of one end of the brain. The cut ones play the patients."""
+    """Each healthy scan is read whole, and without 24 mm at one end of the brain."""
     scans, folder = cohort(work, "fdg-null", 102, 0, 60), work / "fdg-null"
     for index, name in enumerate(scans["image"]):
         image = ImageFile(folder / name).volume()

@@ -53,7 +53,7 @@ def test_its_model_scores_as_it_did(released):
     found = predict(
         released / "results/model.npz", new / "scans.csv", new / "clinical.csv", released / "out", jobs=1
     )
-    assert not found.pop("uncalibrated").any()
+    assert not found.pop("uncalibrated").any() and found.pop("pattern_score").isna().all()
     (sheet,) = released.glob("out/sub-*/pet/*.html")
     assert "from an earlier release" in sheet.read_text(encoding="utf-8")
     with pytest.raises(InputError, match="cannot calibrate"):

@@ -154,3 +154,11 @@ def test_repeat_visits_bring_a_trial_by_default(followed, protocol):
     assert isinstance(settings, TrialSettings) and settings.follow_up_years == 2
     assert 20 < fitted(settings, cohort, protocol).n_per_arm["mean"] < 200
     assert not list(defaults(as_cohort(lifelike_cohort(np.random.default_rng(0))), protocol))
+
+
+def test_a_trial_can_be_sized_where_the_region_is_its_own_reference():
+    cohort = lifelike_cohort(np.random.default_rng(0), 100, followed=True)
+    plan = plan_trial(
+        cohort.voxels / cohort.voxels.mean(axis=1, keepdims=True), cohort.years, cohort.subjects
+    )
+    assert np.isnan(plan.n_per_arm["mean"]) and 10 < plan.n_per_arm["pattern"] < 1000

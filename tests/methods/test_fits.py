@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -169,3 +170,16 @@ def test_a_planted_yearly_change_is_predicted_from_the_first_scan(make_cohort, a
     ).summary
     assert summary["n_scans"] == 41
     assert summary["p_vs_mean"] <= 0.05
+
+
+def test_a_flat_mean_has_no_rate_and_repeat_scans_can_be_followed_up(make_cohort, analysed):
+    cohort, common = make_cohort(visits=2), {"name": "a", "side": "better", "n_permutations": 0}
+    rates = [
+        analysed(PCLassoSettings(**common, tracer=tracer, outcome="adjusted_duration"), cohort).summary[
+            "duration_scale"
+        ]
+        for tracer in ("DTBZ", "RAC")
+    ]
+    assert rates[0]["cohort_rate"] > 0.05 and rates[1]["cohort_rate"] is None
+    later = PCLassoSettings(**common, tracer="DTBZ", outcome="lms_better", follow_up="last")
+    assert analysed(later, replace(cohort, floors=cohort.voxels)).summary["n_scans"] == 41

@@ -12,6 +12,7 @@ from fitting import across, fitted
 from petpatterns import load
 from petpatterns.core.matrix import Cohort
 from petpatterns.core.protocol import Protocol
+from petpatterns.drawing.parts import numbers_file
 from petpatterns.io.stored import write_json, write_tsv
 from petpatterns.methods.course.settings import DMDSettings
 from petpatterns.methods.pc_lasso.settings import PCLassoSettings
@@ -47,7 +48,8 @@ def reported(source, folder, planned, cohort=None, protocol="recommended", sides
     drawn = drawings(results, parts)
     for path, drawing in drawn.items():
         drawing.save(folder / path)
-    results.report.write_text(page(results, parts, drawn), encoding="utf-8")
+    numbers = [numbers_file(path) for path in drawn if (folder / path).with_suffix(".tsv").exists()]
+    results.report.write_text(page(results, parts, [*drawn, *numbers]), encoding="utf-8")
     return results
 
 
@@ -87,6 +89,7 @@ def varied_report(source, folder):
     ]
     failed = {"subject": ODD, "tracer": "DTBZ", "status": "failed", "message": f"No {ODD}", "route": "no MRI"}
     qc = pd.concat([source.qc, pd.DataFrame([failed | {"choice": "excluded"}])], ignore_index=True)
+    qc.loc[len(qc) - 2, ["status", "message"]] = "warning", "It moved."
     source = replace(source, index=source.index | {"refused": {"hopeless": f"Too few {ODD}"}, "notes": [ODD]})
     return reported(source, folder, planned, cohort, sides="image", qc=qc)
 

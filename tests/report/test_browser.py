@@ -1,11 +1,14 @@
 """The page in Chromium. PETPATTERNS_DEMO may name the demo's results folder, to test that report."""
 
 import os
+import re
+import tomllib
 from contextlib import contextmanager
 
 import pytest
 
 from petpatterns import load
+from petpatterns.study.reading import read_study
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +74,7 @@ def test_the_table_sorts_and_its_rows_open_overlays(browser, results):
     with opened(browser, results) as page:
         column = page.locator("#scans th").all_inner_texts().index("Fit") + 1
         for descending in (False, True):
+            page.evaluate("scans.parentElement.scrollTop = 100")
             page.get_by_role("button", name="Fit").click()
             fits = page.locator(f"#scans td:nth-child({column})").all_inner_texts()
             assert [float(fit) for fit in fits if fit] == sorted(
@@ -83,7 +87,11 @@ def test_the_table_sorts_and_its_rows_open_overlays(browser, results):
         assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
         assert page.inner_text("#overlay-name") == rows.first.get_attribute("data-name")
         page.keyboard.press("ArrowRight")
-        assert picture.get_attribute("src") == rows.nth(1).get_attribute("data-overlay")
+        assert picture.get_attribute("src") == page.text_content(
+            f"#{rows.nth(1).get_attribute('data-picture')}"
+        )
+        assert page.inner_text("#overlay-place") == f"2 of {len(results.qc)}"
+        assert page.evaluate("scans.parentElement.scrollTop") == 0
 
 
 def test_a_link_opens_its_analysis_and_nothing_overflows_a_phone(browser, results):
@@ -95,6 +103,12 @@ def test_a_link_opens_its_analysis_and_nothing_overflows_a_phone(browser, result
         assert target.is_visible()
         assert len(decode_every_figure(page)) > 10
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        assert page.evaluate(
+            "[...document.querySelectorAll('.table .scrolls')].every(one => one.scrollWidth <= 380)"
+        )
+        assert (
+            page.locator("figure img").first.bounding_box()["width"] / 510 * 6 > 10
+        )  # pixels of its least text
 
 
 def test_users_text_breaks_neither_page_nor_figures(browser, varied, odd):
@@ -102,3 +116,89 @@ def test_users_text_breaks_neither_page_nor_figures(browser, varied, odd):
         assert any(odd in title for title in decode_every_figure(page))
         assert page.locator("#scans td").first.inner_text() == odd
         assert page.locator("b").count() == 0
+
+
+def test_the_first_screens_say_who_was_studied(browser, results):
+    groups = results.cohort.visits.drop_duplicates("subject")["group"].value_counts()
+    with opened(browser, results) as page:
+        assert page.inner_text("h1") == "A simulated cohort" and page.locator("#simulated").is_visible()
+        lead, top = page.inner_text(".lead"), page.inner_text("#findings")
+        assert f"{groups['patient']} patients" in lead and f"{groups['control']} controls" in lead
+        assert f"{(results.cohort.visits['agonist_dose'] > 0).sum()} of the patients took" in lead
+        assert "early disease (up to 3 years)" in lead and results.index["date"] in top
+        assert {"Mode", "Motor score"} < set(page.locator(".terms dt").all_inner_texts())
+        assert "subjects" not in " ".join(page.locator(".finding small").all_inner_texts())
+        assert page.locator("#findings .finding").first.bounding_box()["y"] < 900
+
+
+def test_every_finding_leads_to_its_details_and_back(browser, results):
+    with opened(browser, results) as page:
+        assert page.locator("#findings .finding").count() == page.locator("#findings .finding a").count()
+        finding = page.locator("#findings .finding:visible", has_text="years behind").first
+        finding.scroll_into_view_if_needed()
+        before = finding.bounding_box()["y"]
+        finding.get_by_role("link").click()
+        assert "years behind" in page.inner_text(":target") and finding.bounding_box()["y"] < 0
+        page.go_back()
+        page.wait_for_timeout(200)
+        assert finding.bounding_box()["y"] == pytest.approx(before, abs=2)
+
+        finding = page.locator("#findings .finding", has_text="held-out").first
+        details = page.locator(finding.locator("a").get_attribute("href"))
+        quoted = re.search(r"regional mean \(p (?:= )?(.*?)\)", finding.text_content())[1]
+        assert details.locator("tr", has_text="Regional mean").locator("td").last.text_content() == quoted
+
+
+@pytest.mark.parametrize("which", ["results", "paper", "varied"])
+def test_it_prints_whole(browser, request, which):
+    with opened(browser, request.getfixturevalue(which), width=700) as page:
+        page.emulate_media(media="print")
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert page.locator("figure img:visible").count() == page.locator("figure img").count() > 4
+        assert page.evaluate("document.documentElement.scrollWidth") <= 700
+        page.evaluate("dispatchEvent(new Event('afterprint'))")
+        assert page.locator("details:not([open])").count()
+
+
+def test_marked_scans_give_a_block_that_works(browser, small_results, own_study):
+    with opened(browser, small_results) as page:
+        rows, forward = page.locator("#scans tbody tr"), page.get_by_role("button", name="Next")
+        rows.first.locator("td").first.click()
+        place = forward.bounding_box()
+        page.get_by_label("Reason").fill('fell "asleep" \\ é')
+        forward.click()
+        page.evaluate("document.getElementById('overlay-message').textContent = 'long '.repeat(200)")
+        assert forward.bounding_box() == place
+        page.keyboard.press("ArrowRight")
+        page.keyboard.press("x")
+        page.keyboard.press("Escape")
+        rows.nth(4).get_by_role("checkbox").check()
+        marked = {rows.nth(k).get_attribute("data-name") for k in (0, 2, 4)}
+        block = page.input_value("#choices textarea")
+    (study := own_study / "study.toml").write_text(study.read_text() + block, encoding="utf-8")
+    excluded = [scan for scan in read_study(study).scans if scan.excluded]
+    assert {scan.name for scan in excluded} == marked
+    assert {scan.reason for scan in excluded} == {'fell "asleep" \\ é', ""}
+
+
+def test_earlier_choices_stay_in_the_block_and_a_warning_leads_to_its_scan(browser, varied, odd):
+    with opened(browser, varied) as page:
+        assert tomllib.loads(page.input_value("#choices textarea"))["qc"]["exclude"] == [
+            {"subject": odd, "tracer": "DTBZ"}
+        ]
+        link = page.locator(".lead a").last
+        link.click()
+        page.wait_for_selector("#overlay[open]")
+        assert page.inner_text("#overlay-name") == link.inner_text()
+        titles = page.locator("#prediction .analysis > summary").all_text_contents()
+        assert any("adjusted for age" in title for title in titles)
+
+
+def test_a_table_is_copied_as_it_is_shown(browser, small_results):
+    with opened(browser, small_results) as page:
+        page.evaluate(
+            "addEventListener('copy', event => window.copied = event.clipboardData.getData('text/plain'))"
+        )
+        page.locator("#cohort .copy").first.click()
+        shown = (small_results.folder / "tables/rounded/the-cohort.tsv").read_text(encoding="utf-8")
+        assert page.evaluate("copied").splitlines()[1].strip() == shown.splitlines()[1].strip()

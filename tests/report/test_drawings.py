@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from fitting import typed
 from matplotlib.figure import Figure
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from petpatterns import InputError, plot
 from petpatterns.drawing.parts import Drawing
 from petpatterns.drawing.wording import PAPER_MARK
+from petpatterns.io.stored import read_tsv
 from petpatterns.methods.course.figures import draw_course
 from petpatterns.report.sections import drawings, sections
 
@@ -22,7 +24,8 @@ def words(path):
 def test_a_run_draws_every_analysis_and_the_study(small_results):
     for folder in small_results.index["analyses"].values():
         paths = list((small_results.folder / folder).glob("*.svg"))
-        assert paths and all("DTBZ activity ratio" in words(path) for path in paths)
+        assert paths and all("DTBZ activity ratio" in path.read_text(encoding="utf-8") for path in paths)
+        assert not any(" from DTBZ" in words(path) or " of DTBZ" in words(path) for path in paths)  # no title
     assert {path.stem for path in (small_results.folder / "figures").iterdir()} >= {
         *("method", "prediction", "loadings-DTBZ-putamen", "loadings-DTBZ-caudate", "course-DTBZ-putamen")
     }
@@ -47,11 +50,52 @@ def test_a_rerun_needs_no_matplotlib(small_results):
     subprocess.run([sys.executable, "-c", script, small_results.folder], check=True)
 
 
-def test_only_the_published_procedure_is_marked(paper, small_results):
-    marked = [path for path in paper.folder.rglob("*.svg") if path.stem != "method"]
-    assert len(marked) == 7
-    assert all(PAPER_MARK in words(path) for path in marked)
-    assert not any(PAPER_MARK in words(path) for path in small_results.folder.glob("[af]*/**/*.svg"))
+def test_no_stamp_is_drawn_in(paper):
+    assert len(paths := list(paper.folder.rglob("*.svg"))) == 8
+    assert not any(PAPER_MARK in words(path) for path in paths)
+
+
+def test_a_figures_numbers_are_what_it_plots(small_results):
+    name = "pc_lasso-DTBZ-putamen-better-duration"
+    folder, table = (
+        small_results.folder / "analyses" / name,
+        small_results.analyses[name].tables["predictions"],
+    )
+    plotted = read_tsv(folder / "model-plotted.tsv")
+    points = plotted[plotted["panel"].str.startswith("C") & (plotted["series"] == "scans")]
+    np.testing.assert_allclose(points[["x", "y"]], table[["actual", "held_out_pc_lasso"]], rtol=1e-5)
+    assert f"r = {np.corrcoef(points['x'], points['y'])[0, 1]:.2f}" in words(folder / "model.svg")
+    assert {"regional mean", "subregions", "PC1"} < set(plotted["row"])
+    for figure in (
+        *plot(small_results, name).values(),
+        *plot(small_results, "dmd-DTBZ-putamen-both").values(),
+    ):
+        for axis in (
+            one for axes in figure.axes[1:] for one in (axes.xaxis, axes.yaxis) if one.get_label_text()
+        ):
+            low, high = sorted(axis.get_view_interval())
+            assert sum(low <= tick <= high for tick in axis.get_ticklocs()) >= 3
+
+
+def test_a_verdict_and_its_figure_tell_one_story(small_results):
+    models = [typed(one) for one in small_results.analyses.values() if one.summary["kind"] == "pc_lasso"]
+    told = [
+        (model.beats(key), model.ratio(key) < limit)
+        for model in models
+        for key, limit in model.chance_limits.items()
+        if not model.rests_on
+    ]
+    assert {True, False} <= {beats for beats, _ in told} and all(beats == left for beats, left in told)
+
+
+def test_a_pattern_has_one_sign_everywhere(small_results):
+    (rows,) = drawings(small_results, sections(small_results))["figures/loadings-DTBZ-putamen.svg"].data
+    for (_, cells), name in zip(
+        rows[-1:], [key for key in small_results.analyses if "pca-DTBZ-putamen" in key][-1:], strict=True
+    ):
+        loadings = small_results.analyses[name].maps["loadings"]
+        assert all(cell.shares @ loadings[int(cell.name[2]) - 1] > 0 for cell in cells)
+        assert any("−" in cell.note for _, cells in rows for cell in cells)
 
 
 def test_users_text_stays_text(varied, odd):
@@ -65,7 +109,7 @@ def test_a_mode_with_no_rate_is_not_drawn(small_results, tmp_path, identified):
     analysis = replace(
         analysis, summary=analysis.summary | {"identified": identified, "rates": [-0.1, -0.1]}, tables=tables
     )
-    Drawing(draw_course, (typed(analysis), small_results.template), "", "").save(tmp_path / "course.svg")
+    Drawing(draw_course, (typed(analysis), small_results.template), "").save(tmp_path / "course.svg")
     shown = words(tmp_path / "course.svg")
     assert [f"DMD mode {k}" in shown for k in (1, 2)] == identified
     assert "Mode 2 has no rate" in shown

@@ -57,12 +57,11 @@ def test_it_gives_the_tables_numbers_and_the_change_on_one_sheet(browser, out, o
     assert change == f"−{1 - (now['value'] - 1) / (before['value'] - 1):.0%}"
     assert "4.0 years before" in page.inner_text(".changes")
     assert re.search(r"\d years after onset \(", page.inner_text(".predictions"))
-    assert "motor score" not in page.inner_text(".predictions") and "beat no baseline" in page.inner_text(
-        "body"
-    )
+    assert re.search(r"No prediction from \d models? \(.*motor score.*which beat no", page.inner_text("body"))
 
     # With as many rows as a page can have.
-    page.evaluate("""() => { for (const [table, most] of [['.predictions', 14], ['.changes', 3], ['.regions', 7]]) {
+    page.evaluate("""() => {
+      for (const [table, most] of [['.predictions', 14], ['.changes', 3], ['.regions', 7]]) {
         const body = document.querySelector(table + ' tbody');
         while (body.rows.length < most) body.append(body.rows[0].cloneNode(true));
     }}""")

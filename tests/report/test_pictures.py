@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from petpatterns.drawing.colours import SIGNED, coloured
 from petpatterns.drawing.projection import VIEWS, Projector
 from petpatterns.drawing.shape import Shape
+from petpatterns.drawing.slices import Slicer
 from petpatterns.drawing.surface import BACK, FRONT, rendered
 
 BOX = Shape(np.pad(np.ones((8, 14, 10), bool), 2), 2.0, (0, 0, 0))
@@ -19,19 +21,21 @@ def red_end(pixels):
     return "right" if right > 0 else "left"
 
 
-@pytest.mark.parametrize(("view", "weights", "name"), [(0, DORSAL, "dorsal"), (1, LATERAL, "lateral")])
-def test_projections_lie_as_labelled(view, weights, name):
-    projector = Projector(BOX, VIEWS[view], 2)
-    assert getattr(VIEWS[view], red_end(projector.signed(weights, 1))) == name
-    assert red_end(projector.signed(ANTERIOR, 1)) == "right"
+def test_slices_lie_as_labelled():
+    slicer = Slicer(BOX)
+    ventral, middle, dorsal = np.array_split(slicer.values(DORSAL), 3, axis=1)
+    assert ventral.mean() < -0.2 < middle.mean() < 0.2 < dorsal.mean()
+    for weights, end in ((ANTERIOR, "top"), (LATERAL, "right")):
+        assert (
+            red_end(coloured(np.array_split(slicer.values(weights), 3, axis=1)[1] / 2 + 0.5, SIGNED)) == end
+        )
 
 
-def test_opposite_signs_on_one_ray_do_not_cancel():
+def test_opposite_signs_on_one_ray_are_projected_apart():
     projector = Projector(BOX, VIEWS[0], 2)
-    both, positive, negative = (
-        projector.signed(weights, 0.6).mean() for weights in (LATERAL, LATERAL.clip(0), LATERAL.clip(None, 0))
-    )
-    assert both < min(positive, negative)
+    red, blue = (projector.one_sign(LATERAL, sign).mean(axis=(0, 1)) for sign in (1, -1))
+    assert red[0] > red[2] + 50 and blue[2] > blue[0] + 50
+    assert red_end(projector.one_sign(DORSAL, 1) // 2 + projector.one_sign(DORSAL, -1) // 2) == "top"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from petpatterns.core.record import Record
-from petpatterns.drawing.parts import Entry, Figure, Question, Section
+from petpatterns.drawing.parts import Entry, Question, Section
 from petpatterns.methods import describe
 from petpatterns.methods.contract import Fitting, Method, of_type
 from petpatterns.methods.result import Result, described
@@ -43,8 +43,7 @@ def section(stored):
     entries = []
     for result in of_type(stored.results, QuantileResult):
         title = f"A quantile of {describe.source(result)}"
-        drawing = describe.drawing(result, title, draw, stored.template)
-        figure = Figure(f"{stored.folders[result.name]}/histogram.svg", drawing, "One value a scan.")
+        figure = describe.figure(result, stored, "histogram", title, draw, "One value a scan.")
         entries.append(
             Entry(title, describe.finding(result, title, f"it averages {result.average:.2f}", []), [figure])
         )

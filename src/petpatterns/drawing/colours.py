@@ -17,6 +17,11 @@ MODELS = {
     "pc_lasso": BLUE,
 }
 
+TERMS = ("#332288", "#44aa99", "#999933", "#882255", "#cc6677", "#117733", "#88ccee", "#aa4499")  # no model's
+# Outlines, the same in every picture of quality control.
+TARGETS, REFERENCE, BRAIN = {"putamen": ORANGE, "caudate": PURPLE}, SKY, GREEN
+OWN_TARGET = "#f0e442"
+
 BINDING = ("#0b0724", "#3b0f70", "#8c2981", "#de4968", "#fe9f6d", "#fcfdbf")
 GREYS = ("#000000", "#ffffff")
 POSITIVE = ("#fafafa", "#fde0c5", "#f6a06b", "#dd5a2c", "#a81e14")
@@ -28,6 +33,12 @@ _LEVELS = 65  # more cannot be seen, and compress badly
 
 def series(index: int) -> str:
     return SERIES[index % len(SERIES)]
+
+
+def t1_greys(values: Array, inside: Array) -> Array:
+    """From 0 to 1, with white matter a light grey, however little contrast an atlas's average has."""
+    dark, white = np.quantile(values[inside], [0.02, 0.95]) if inside.any() else (0, 1)
+    return 0.75 * ((values - 0.6 * dark) / (white - 0.6 * dark or 1)).clip(0, 1.15) ** 2
 
 
 def rgb(colour: str) -> list[int]:

@@ -10,13 +10,13 @@ from scipy import ndimage
 
 from petpatterns.core.image import Array, Image
 from petpatterns.core.regions import Region
+from petpatterns.drawing.colours import BRAIN, GREYS, OWN_TARGET, REFERENCE, TARGETS, coloured, rgb, t1_greys
 from petpatterns.drawing.projection import stretching
 
 _SIZE_MM = 200
 _DOUBLING = stretching(_SIZE_MM // 2, 2)
+_MOST_OUTLINED = 0.35  # of a slice: the whole brain's grey matter would hide the scan
 _SHOWN_MM = 18  # around the brain: the scalp, but no face
-_BRAIN, _REFERENCE, _TARGET = (0, 158, 115), (86, 180, 233), (230, 159, 0)
-_GREY_MATTER = (204, 121, 167)
 _FONT = ImageFont.load_default(15)
 
 
@@ -30,7 +30,6 @@ def overlay(
 ) -> bytes:
     """WebP: the scan's axial, coronal and sagittal slices through the putamen, then the T1's axial one."""
     middle = labels.corners().mean(axis=0)
-    target_labels = [label for region in targets.values() for label in region.both]
     panels = [(scan, 0, 1, "LR"), (scan, 0, 2, "LR"), (scan, 1, 2, "PA"), (t1.at, 0, 1, "LR")]
 
     picture = Picture.new("RGB", (_SIZE_MM * len(panels), _SIZE_MM))
@@ -44,10 +43,13 @@ def overlay(
         brain = ndimage.binary_fill_holes(ndimage.binary_closing(found > 0, iterations=3))
         values *= (ndimage.distance_transform_edt(~brain[::2, ::2], 2) < _SHOWN_MM).repeat(2, 0).repeat(2, 1)
         brightest = 1.1 * np.quantile(values[brain], 0.997) if brain.any() else 0
-        pixels = _greys(values, brightest)
-        pixels[_outline(brain)] = _BRAIN
-        pixels[_outline(np.isin(found, reference.both if reference else ()))] = _REFERENCE
-        pixels[_outline(np.isin(found, target_labels))] = _TARGET
+        pixels = _greys(values, brightest) if values_at is scan else coloured(t1_greys(values, brain), GREYS)
+        pixels[_outline(brain)] = rgb(BRAIN)
+        in_reference = np.isin(found, reference.both if reference else ())
+        if in_reference.sum() < _MOST_OUTLINED * brain.sum():
+            pixels[_outline(in_reference)] = rgb(REFERENCE)
+        for name, region in reversed(targets.items()):
+            pixels[_outline(np.isin(found, region.both))] = rgb(TARGETS.get(name, OWN_TARGET))
         _paste(picture, pixels, (index * _SIZE_MM, 0), ends)
     return _webp(picture)
 
@@ -68,7 +70,7 @@ def with_brain_row(first_row: bytes, warped: Image, grey: Image) -> bytes:
         points = _plane(centre + offset, centre, across, up)
         values, inside = (image.at(points).reshape(_SIZE_MM, _SIZE_MM) for image in (warped, grey))
         pixels = _greys(values, brightest)
-        pixels[_outline(ndimage.gaussian_filter(inside, 2.5) > 0.4)] = _GREY_MATTER
+        pixels[_outline(ndimage.gaussian_filter(inside, 2.5) > 0.4)] = rgb(BRAIN)
         _paste(picture, pixels, (index * _SIZE_MM, _SIZE_MM), ends)
     return _webp(picture)
 

@@ -1,11 +1,14 @@
 """What a section of the report is made of, as plain data."""
 
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pandas as pd
 
 if TYPE_CHECKING:
     from petpatterns.drawing.sheet import Sheet
@@ -20,8 +23,7 @@ class Drawing:
 
     draw: Callable[..., None]  # takes a `Sheet`, and then the data
     data: tuple[Any, ...]
-    title: str
-    about: str
+    title: str  # for its caption: journals want none in the file
     paper: bool = False
 
     def figure(self) -> "Sheet":
@@ -30,14 +32,17 @@ class Drawing:
         from petpatterns.drawing.sheet import STYLE, Sheet
 
         with rc_context(STYLE):
-            sheet = Sheet(self.title, self.about, self.paper)
+            sheet = Sheet(self.title)
             self.draw(sheet, *self.data)
             sheet.finish()
         return sheet
 
     def save(self, path: Path) -> None:
-        svg = io.BytesIO()
-        self.figure().savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        """The figure, and beside it what it plots, if it has any axes."""
+        sheet, svg = self.figure(), io.BytesIO()
+        if len(numbers := sheet.plotted()):
+            numbers.to_csv(path.with_suffix(".tsv"), sep="\t", index=False, na_rep="n/a", float_format="%.6g")
+        sheet.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Title": self.title})
         # Matplotlib asks for blocky pixels in any picture that it embeds as it is. Ours are smooth fields.
         path.write_bytes(svg.getvalue().replace(b"image-rendering:", b"--unused:"))
 
@@ -53,8 +58,12 @@ class Figure:
     path: str  # within the results folder. Its stem is the figure's key in `plot`
     drawing: Drawing
     caption: str
-    numbers: str = ""  # the file that holds them
+    maps: dict[str, str] = field(default_factory=dict)  # the paths of the images that it shows, by name
     shown_in: str = ""  # the path of a larger figure that shows this one, which the page then does not
+
+
+def numbers_file(figure_path: str) -> str:
+    return figure_path.removesuffix(".svg") + "-plotted.tsv"
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,20 @@ class Table:
     file: str  # where its numbers lie
     note: str = ""
     paper: bool = False
+
+    @property
+    def rounded_file(self) -> str:
+        return f"tables/rounded/{'-'.join(re.findall('[a-z0-9]+', self.title.lower()))}.tsv"
+
+    def plain(self) -> pd.DataFrame:
+        """As text to paste into a manuscript."""
+
+        def text(cell: Any) -> str:
+            if isinstance(cell, tuple):
+                return f"{text(cell[0])} ({cell[1]})" if cell[1] else text(cell[0])
+            return cell.text if isinstance(cell, Link) else str(cell)
+
+        return pd.DataFrame([[text(cell) or " " for cell in row] for row in self.rows], columns=self.columns)
 
 
 @dataclass(frozen=True)
@@ -127,6 +150,8 @@ class Section:
     questions: Sequence[Question] = ()
     entries: Sequence[Entry] = ()
     methods_text: Sequence[str] = ()  # its sentences
+    lead: Sequence[str] = ()  # sentences for the top of the page
+    terms: dict[str, str] = field(default_factory=dict)  # and the words that it explains there
 
 
 def figures_in(items: Sequence[Item]) -> Iterator[Figure]:

@@ -1,13 +1,13 @@
 """A figure as wide as a journal's page, filled from the top. Places are in millimetres from its top left."""
 
 import io
-import textwrap
 import warnings
 from string import ascii_uppercase
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,10 +20,11 @@ from matplotlib.transforms import Affine2D
 
 from petpatterns.core.image import Array
 from petpatterns.drawing.colours import GREY, INK, SIGNED, coloured
+from petpatterns.drawing.plotted import plotted
 from petpatterns.drawing.projection import VIEWS, Projector, edge_level
 from petpatterns.drawing.shape import Shape
 from petpatterns.drawing.slices import Slicer
-from petpatterns.drawing.wording import PAPER_MARK, clipped
+from petpatterns.drawing.wording import clipped
 
 WIDTH = 180
 DPI = 300
@@ -61,19 +62,14 @@ STYLE: Any = {
 
 
 class Sheet(Figure):
-    def __init__(self, title: str, about: str, paper: bool) -> None:
+    def __init__(self, title: str) -> None:
         super().__init__(dpi=130, facecolor="white")
+        self.set_label(title)
         self._ground = self.add_axes((0, 0, 1, 1), xticks=[], yticks=[], autoscale_on=False)
         self._ground.set_axis_off()
         self._boxes: dict[Axes, tuple[float, float, float, float]] = {}
         self.panels_in_row = 3
         self._bottom, self._column, self._headings = 2.0, 0, 0
-        for line in textwrap.wrap(title, 105):
-            self.write(2, self.row(4.4) + 2, line, size=9, weight="bold")
-        y = self.row(6.5) + 2
-        self.write(2, y, about, color=GREY)
-        if paper:
-            self.write(WIDTH - 2, y, PAPER_MARK, ha="right", color="#a84300", weight="bold")
 
     def row(self, height: float) -> float:
         """Reserve a row, and give its top."""
@@ -96,9 +92,11 @@ class Sheet(Figure):
         x, y = 2 + self._column * pitch, self._bottom - _PANEL_HEIGHT
         self._column += 1
         self.heading(x, y + 2, heading)
-        return self.axes_at(
+        axes = self.axes_at(
             x + 12 + indent, y + 6, pitch - 15.5 - indent, _PANEL_HEIGHT - 17, x_label, y_label
         )
+        axes.set_label(f"{ascii_uppercase[(self._headings - 1) % 26]}: {heading}")
+        return axes
 
     def axes_at(self, x: float, y: float, width: float, height: float, x_label: str, y_label: str) -> Axes:
         axes = self.add_axes((0, 0, 1, 1), xlabel=clipped(x_label, 55), ylabel=clipped(y_label, 38))
@@ -106,7 +104,7 @@ class Sheet(Figure):
         axes.xaxis.set_label_coords(0.5, -4.6 / height)
         axes.yaxis.set_label_coords(-8.6 / width, 0.5)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
         self._boxes[axes] = x, y, width, height
         return axes
 
@@ -162,6 +160,9 @@ class Sheet(Figure):
         self._ground.set(xlim=(0, WIDTH), ylim=(total, 0))
         for axes, (x, y, width, height) in self._boxes.items():
             axes.set_position((x / WIDTH, 1 - (y + height) / total, width / WIDTH, height / total))
+
+    def plotted(self) -> pd.DataFrame:
+        return plotted(self._boxes)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with mpl.rc_context(STYLE), warnings.catch_warnings():

@@ -1,7 +1,7 @@
 """Names and numbers as the figures and the page both write them."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from math import floor, isfinite, log10
 from typing import Any
 
@@ -68,6 +68,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def people(counts: Mapping[str, int]) -> str:
+    """Such as '41 patients, 10 controls and 3 others'."""
+    others = sum(count for group, count in counts.items() if group not in ("patient", "control"))
+    named = {"patient": counts.get("patient"), "control": counts.get("control"), "other": others}
+    if others == sum(counts.values()):
+        return counted(others, "subject")
+    return listed(counted(count, noun) for noun, count in named.items() if count)
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -87,6 +96,11 @@ def unit(key: str) -> str:
 
 def bracket(spread: str, paper: bool = False) -> str:
     return "" if not spread else f" ({spread} SD)" if paper else f" (95% interval {spread})"
+
+
+def as_text(name: str) -> str:
+    """On one line, and behind an apostrophe if a spreadsheet would run it."""
+    return "'" * name.startswith(("=", "+", "-", "@")) + " ".join(name.split())
 
 
 def webp_url(content: bytes) -> str:

@@ -53,6 +53,16 @@ class Measures:
     brain_coverage: float | None = None
 
     @property
+    def placed_by(self) -> str:
+        """What brought the scan to its labels: nothing, if it was aligned with them already."""
+        ways = {
+            "compartments": self.head_fit,
+            "mutual information": self.registered_fit,
+            "nothing": self.aligned_fit,
+        }
+        return next((name for name, fit in ways.items() if fit is not None), "")
+
+    @property
     def fit(self) -> float | None:
         """How well the scan agrees with its anatomy or the atlas, at best 1."""
         fits = (self.head_fit, self.registered_fit, self.aligned_fit)

@@ -25,6 +25,11 @@ class StriatalFit:
     levels: Array
     fwhm_mm: float
 
+    @property
+    def resolution_mm(self) -> float | None:
+        """None where the striatum has too little contrast to show it."""
+        return self.fwhm_mm if self.fwhm_mm < 0.95 * _FWHMS_MM[-1] else None
+
 
 def fit_striatum(model: HeadModel, scan_at: Callable[[Array], Array]) -> StriatalFit:
     """`scan_at` gives NaN outside the field of view."""

@@ -11,6 +11,7 @@ from petpatterns.imaging.head_model import HeadModel
 
 _LEVELS_MM = (-10, -5, 0, 5, 11)  # above the striatum's centre
 _PIXEL_MM = 1.5
+_MOST_LABELS = 40  # the whole brain or cortex is not outlined
 _SIZE_MM = (159, 192)
 
 
@@ -27,7 +28,9 @@ def axial_slices(
     values[near] = np.nan_to_num(scan_at(points[near]))
     if reference:
         values /= np.nanmean(scan_at(model.atlas.points(reference.both)[::7]))
-    regions = model.striatum | ({"reference": reference} if reference else {})
+    regions = model.striatum | (
+        {"reference": reference} if reference and len(reference.both) < _MOST_LABELS else {}
+    )
     shares = {
         name: model.atlas.mask(region.both, 8)
         .smoothed(2.0 if name in model.striatum else 7.0)

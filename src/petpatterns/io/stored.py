@@ -15,7 +15,7 @@ from petpatterns.core.image import Array
 # A spreadsheet would run such text as a formula, so it is written behind an apostrophe.
 _FORMULA = re.compile(r"^(?='*[=+\-@])")
 _ESCAPED = re.compile(r"^'(?='*[=+\-@])")
-_NAMES = ("subject", "session", "tracer", "region", "analysis", "name", "message", "site")
+_NAMES = ("subject", "session", "tracer", "region", "analysis", "name", "message", "site", "reason")
 
 
 def _retyped(table: pd.DataFrame, pattern: re.Pattern[str], replacement: str) -> pd.DataFrame:

@@ -49,6 +49,7 @@ class Stored:
     tables: Tables
     template: Template
     folders: dict[str, str]  # of each analysis, within the results folder
+    maps: dict[str, dict[str, list[str]]]  # analysis → map → its files in that folder
     settings: dict[str, Any]  # the study file's
 
 

@@ -1,21 +1,25 @@
 """An analysis in the words and shapes that every method's section uses."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from petpatterns.core.image import Array
 from petpatterns.core.matrix import NO_SIDE
 from petpatterns.core.names import file_labels
 from petpatterns.core.template import Template
 from petpatterns.drawing import wording
-from petpatterns.drawing.parts import Drawing, Finding
+from petpatterns.drawing.parts import Drawing, Figure, Finding
 from petpatterns.drawing.shape import Part, Shape
 from petpatterns.drawing.wording import counted, listed
-from petpatterns.methods.contract import R
+from petpatterns.methods.contract import R, Stored
 from petpatterns.methods.result import Description, Result
+from petpatterns.methods.subgroups import ONSET_YEARS
 
-_SUBGROUPS = {"onset": "controls and onset", "early": "early disease", "moderate": "moderate disease"}
+_SUBGROUPS = {
+    "onset": f"controls with patients up to {ONSET_YEARS} years",
+    "early": "early disease",
+    "moderate": "moderate disease",
+}
 
 
 def measure(result: Result) -> str:
@@ -38,14 +42,17 @@ def subgroup(result: Result) -> str:
 
 
 def source(result: Result) -> str:
-    """Whose voxels an analysis reads, with their measure."""
+    """Whose voxels an analysis reads, with their measure and its covariates."""
     who = "" if result.settings.subgroup == "patients" else f" ({subgroup(result)})"
-    return f"{measure(result)} in the {place(result)}{who}"
+    adjusted = (
+        f", adjusted for {listed(map(wording.variable, result.covariates))}" if result.covariates else ""
+    )
+    return f"{measure(result)} in the {place(result)}{who}{adjusted}"
 
 
 def sample(result: Result) -> str:
     scans = f", {counted(result.n_scans, 'scan')}" if result.n_scans != result.n_subjects else ""
-    return counted(result.n_subjects, "subject") + scans
+    return wording.people(result.n_by_group or {"": result.n_subjects}) + scans
 
 
 def block_names(result: Result) -> list[str]:
@@ -76,16 +83,55 @@ def finding(result: Result, title: str, headline: str, sentences: list[str]) -> 
     return Finding(subject, f"{wording.capital(headline)}.", sentences, result.paper, result.name)
 
 
-def drawing(result: Result, title: str, draw: Callable[..., None], template: Template) -> Drawing:
-    adjusted = (
-        f", adjusted for {listed(map(wording.variable, result.covariates))}" if result.covariates else ""
+def figure(
+    result: Result, stored: Stored, stem: str, title: str, draw: Callable[..., None], caption: str, *maps: str
+) -> Figure:
+    """One of an analysis's figures, with the names of the maps that it shows."""
+    drawing = Drawing(draw, (result, stored.template), f"{title} ({sample(result)})", result.paper)
+    return Figure(
+        f"{stored.folders[result.name]}/{stem}.svg", drawing, caption, map_files(result, stored, *maps)
     )
-    return Drawing(draw, (result, template), title, sample(result) + adjusted, result.paper)
 
 
-def either(values: Iterable[Any]) -> str:
-    """The values of one setting over several analyses."""
-    return " or ".join(map(str, sorted(set(values))))
+def map_files(result: Result, stored: Stored, *names: str) -> dict[str, str]:
+    files = stored.maps[result.name]
+    return {file: f"{stored.folders[result.name]}/{file}" for name in names for file in files.get(name, ())}
+
+
+def varying(results: Sequence[R], value: Callable[[R], str]) -> str:
+    """One setting over several analyses: its value, or each value with the analyses that have it."""
+    groups: dict[str, list[R]] = defaultdict(list)
+    for result in results:
+        groups[value(result)].append(result)
+    if len(groups) == 1:
+        return next(iter(groups))
+    return listed(f"{text} for {which(own, results)}" for text, own in groups.items())
+
+
+def which(some: Sequence[Result], results: Sequence[Result]) -> str:
+    """Some of the analyses, by the simplest thing that sets them apart."""
+    names = {result.name for result in some}
+    for describe in (
+        lambda one: f"the {listed(one.parts('region'))}",
+        lambda one: listed(one.measures),
+        lambda one: wording.variable(one.settings.predicted or ""),
+    ):
+        if {*map(describe, some)}.isdisjoint(describe(one) for one in results if one.name not in names):
+            return listed(map(describe, some))
+    return listed(f"‘{result.name}’" for result in some)
+
+
+def scope(some: Sequence[Result], results: Sequence[Result]) -> str:
+    """A clause for a sentence that holds for only some of the analyses."""
+    return "" if len(some) == len(results) else f" for {which(some, results)}"
+
+
+def voxels(results: Sequence[Result]) -> str:
+    """What the analyses read, such as 'DTBZ in the putamen and caudate (better and worse sides)'."""
+    blocks = [block for result in results for block in result.blocks]
+    sides = list(dict.fromkeys(block.side for block in blocks if block.side != NO_SIDE))
+    sided = f" ({listed(sides)} side{'s' * (len(sides) > 1)})" if sides else ""
+    return f"{listed(one.tracer for one in blocks)} in the {listed(one.region for one in blocks)}{sided}"
 
 
 def by_region(results: Sequence[R]) -> dict[str, list[R]]:

@@ -81,6 +81,7 @@ class Result(Description):
 
     space: str | None = None  # of its regions with no sides
     settings: SerializeAsAny[AnalysisSettings]
+    n_by_group: dict[str, int] = {}  # subjects
     left_out: list[LeftOut]
     rests_on: list[str] = []  # the subjects without whom the result would be another
     tables: Record = Record()  # of data frames
@@ -100,5 +101,6 @@ def described(settings: AnalysisSettings, matrix: VoxelMatrix, protocol: Protoco
         "settings": settings.model_dump(),  # so that its defaults are stored too
         "n_scans": len(matrix.rows),
         "n_subjects": matrix.rows["subject"].nunique(),
+        "n_by_group": matrix.rows.drop_duplicates("subject")["group"].value_counts().to_dict(),
         "left_out": matrix.left_out,
     }

@@ -9,7 +9,7 @@ from petpatterns.core.errors import InputError
 from petpatterns.core.matrix import CLOCK, SCANNED, Cohort, VoxelMatrix, left_out
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods.settings import AnalysisSettings
-from petpatterns.methods.subgroups import BY_DURATION, column, members, numeric_column
+from petpatterns.methods.subgroups import BY_DURATION, ONSET_YEARS, column, members, numeric_column
 
 OUTCOME = (
     "outcome value"  # a column that a method may add to the rows. No clinical column's key holds a space
@@ -39,7 +39,10 @@ def select(settings: AnalysisSettings, cohort: Cohort, protocol: Protocol) -> Vo
         and "agonist_dose" in visits
         and {*settings.tracer} & {*protocol.postsynaptic}
     ):
-        matrix = matrix.keeping(~(numeric_column(matrix.rows, "agonist_dose") > 0), "on a dopamine agonist")
+        matrix = matrix.keeping(
+            ~(numeric_column(matrix.rows, "agonist_dose") > 0),
+            f"on a dopamine agonist, and within {ONSET_YEARS} years of onset",
+        )
 
     matrix, needed = settings.prepared(matrix, visits), settings.needed(visits)
     for key in needed:

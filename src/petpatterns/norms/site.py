@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from petpatterns.core.image import Array
 from petpatterns.core.record import Record
 
 FEWEST_SCANS = 3  # to know a scanner's resolution
@@ -17,7 +18,7 @@ class Signature(NamedTuple):
 
     scanner: str  # its model, if the header names one
     voxel_mm: float
-    resolution_mm: float
+    resolution_mm: float | None
 
 
 class Site(Record):
@@ -37,16 +38,20 @@ class Site(Record):
     @classmethod
     def of(cls, name: str, scans: Sequence[Signature], controls: Sequence[Signature]) -> "Site":
         """Its resolution is that of its controls if there are enough, so that no patient enters it."""
-        logs = np.log([scan.resolution_mm for scan in (controls if len(controls) >= FEWEST_SCANS else scans)])
-        squares = (logs - np.median(logs)).clip(-0.3, 0.3) ** 2
-        return cls(
+        site = cls(
             name=name,
             scanners=sorted({scan.scanner for scan in scans} - {""}),
             voxel_mm=sorted({round(scan.voxel_mm, 2) for scan in scans}),
-            resolution_mm=round(float(np.exp(np.median(logs))), 2),
-            scatter=round(float(np.sqrt((squares.sum() + 4 * _USUAL_SCATTER**2) / (len(logs) + 3))), 3),
-            n_scans=len(logs),
         )
+        if not len(logs := _log_resolutions(controls if len(controls) >= FEWEST_SCANS else scans)):
+            return site
+        squares = (logs - np.median(logs)).clip(-0.5, 0.5) ** 2
+        scatter = np.sqrt((squares.sum() + 4 * _USUAL_SCATTER**2) / (len(logs) + 3))
+        resolution = {
+            "resolution_mm": float(np.exp(np.median(logs)).round(2)),
+            "scatter": float(scatter.round(3)),
+        }
+        return site.model_copy(update=resolution | {"n_scans": len(logs)})
 
     def matched_to(self, other: "Site") -> "Site":
         """With the smoothing that makes it as blurred as the other, if it is clearly sharper."""
@@ -65,9 +70,9 @@ class Site(Record):
         if self.voxel_mm and np.abs(np.log(scan.voxel_mm / np.array(self.voxel_mm))).min() > _ALIKE:
             known = " or ".join(f"{mm:.2g}" for mm in self.voxel_mm)
             return f"its voxels measure {scan.voxel_mm:.2g} mm, and the model's {known} mm"
-        for scans in ([scan], alike) if self.resolution_mm else ():
-            found = float(np.median([one.resolution_mm for one in scans]))
-            if abs(np.log(found / (self.resolution_mm or 1))) > self._limit(len(scans), 3.0):
+        for logs in filter(len, map(_log_resolutions, ([scan], alike))) if self.resolution_mm else ():
+            found = float(np.exp(np.median(logs)))
+            if abs(np.log(found / (self.resolution_mm or 1))) > self._limit(len(logs), 3.0):
                 return f"its resolution is about {found:.3g} mm, and the model's {self.resolution_mm:.3g} mm"
         return ""
 
@@ -75,3 +80,9 @@ class Site(Record):
         """How far the median log resolution of so many of its own scans may lie from this one's."""
         variance = sum((1 if n < 3 else np.pi / 2) / n for n in (count, self.n_scans))
         return max(_ALIKE, sds * self.scatter * float(np.sqrt(variance)))
+
+
+def _log_resolutions(scans: Sequence[Signature]) -> Array:
+    """None at all, if most of the scans do not show theirs."""
+    known = [scan.resolution_mm for scan in scans if scan.resolution_mm]
+    return np.log(known if 2 * len(known) > len(scans) else [])

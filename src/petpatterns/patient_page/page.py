@@ -35,7 +35,9 @@ def page(person: Person, model: Model) -> str:
 def _content(person: Person, model: Model) -> dict[str, Any]:
     now, reference = person.visits[-1], model.references[person.tracer]
     measure = MEASURES[model.settings["tracers"][person.tracer]["measure"]]
-    floor = measure.floor or 0.0
+    # Uptake that is not binding in the striatum, such as FDG's, is given as it is.
+    striatal = model.settings["tracers"][person.tracer]["presynaptic"] is not None or not model.template.atlas
+    floor = (measure.floor or 0.0) if striatal else 0.0
     rows = regions.region_rows(now, reference, floor)
     followed = [row for row in rows if row.key != RATIO][:4]
     shown = [one for one in person.predictions if not one.withheld]
@@ -47,15 +49,16 @@ def _content(person: Person, model: Model) -> dict[str, Any]:
         "uncalibrated": now.uncalibrated,
         "n_calibrating": now.site.n_controls if now.site and now.site.calibrated else 0,
         "controls": reference.controls,
-        "quantity": _QUANTITIES[measure.name],
+        "quantity": _QUANTITIES[measure.name] if striatal or measure.name != "ratio" else "Ratio",
+        "striatal": striatal,
         "given": measure.given,
         "reference": model.settings["tracers"][person.tracer]["reference"],
         "notices": list(_notices(person, reference, model.version)),
         "rows": rows,
-        "verdict": "" if now.uncalibrated else _verdict(rows),
+        "verdict": _verdict(rows) if striatal and not now.uncalibrated else "",
         "strip": pictures.scan_strip(person.slices, top),
         "top": top,
-        "low_map": _low_map(person, reference, model),
+        "low_map": _low_map(person, reference, model, STRIATUM if striatal else ("brain",)),
         "followed": followed,
         "changes": regions.changes(person.visits, [row.key for row in followed], floor),
         "controls_chart": charts.against_controls("mean/putamen", person.visits, reference, floor),
@@ -108,14 +111,18 @@ def _verdict(rows: list[regions.Row]) -> str:
     return f"Binding is below the controls' range in the {name}{share}{others}."
 
 
-def _low_map(person: Person, reference: Reference, model: Model) -> str:
+def _low_map(person: Person, reference: Reference, model: Model, names: tuple[str, ...]) -> str:
     now, z = person.visits[-1], {}
-    for name in STRIATUM:
+    for name in names:
         expected = now.expected(f"voxels/{name}", reference)
         if not expected or np.isnan(expected.mean).all():
             return ""
         z[name] = expected.z(now.values[f"voxels/{name}"])[0]
-    return pictures.low_map(z, model.template)
+    return (
+        pictures.low_map(z, model.template)
+        if names == STRIATUM
+        else pictures.brain_map(z["brain"], model.template)
+    )
 
 
 def _withheld(predictions: list[Prediction]) -> dict[str, list[str]]:

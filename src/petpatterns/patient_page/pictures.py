@@ -9,10 +9,13 @@ from scipy import ndimage
 from petpatterns.core.image import Array, Image
 from petpatterns.core.template import STRIATUM, Template
 from petpatterns.drawing import wording
-from petpatterns.drawing.colours import BINDING, coloured, rgb
+from petpatterns.drawing.colours import BINDING, REFERENCE, coloured, rgb
+from petpatterns.drawing.shape import Shape
+from petpatterns.drawing.slices import Slicer
 
-OUTLINES = {"putamen": "#35e0a1", "caudate": "#6cd0ff", "reference": "#ffffff"}
+OUTLINES = {"putamen": "#35e0a1", "caudate": "#ffffff", "reference": REFERENCE}
 LOW = ("#9ecae1", "#3182bd", "#08306b")
+HIGH = ("#fcae91", "#de2d26", "#67000d")
 LOW_RANGE = (-1.96, -5.0)
 _NORMAL, _EDGE = "#e3e6e9", "#7a828a"
 _ENLARGED = 3
@@ -46,6 +49,22 @@ def low_map(z: dict[str, Array], template: Template) -> str:
         left, right = (_tile(side.with_data(side.data[nearest]), plane, shown) for side in sides)
         tiles.append(np.hstack([left[:, ::-1], right]))
     return _url(np.hstack(tiles))
+
+
+def brain_map(z: Array, template: Template) -> str:
+    """Slices of the whole brain in two rows, blue where it is low and red where it is high."""
+    slicer, (first, last) = Slicer(Shape.of(template, "brain")), LOW_RANGE
+    values = slicer.values(np.nan_to_num(z[0]))
+    pixels = np.where(
+        (values < 0)[..., None],
+        *(coloured((-abs(values) - first) / (last - first), own) for own in (LOW, HIGH)),
+    )
+    pixels[abs(values) < -first] = rgb(_NORMAL)
+    pixels[slicer.cover < 0.45] = 255
+    cut = round(pixels.shape[1] * sum(share for share, _ in slicer.marks()[3:5]) / 2)
+    rows = np.full((2, len(pixels), max(cut, pixels.shape[1] - cut), 3), 255, np.uint8)
+    rows[0, :, :cut], rows[1, :, : pixels.shape[1] - cut] = pixels[:, :cut], pixels[:, cut:]
+    return _url(np.vstack(list(rows)))
 
 
 def _tile(z: Image, plane: Array, shown: Array) -> Array:

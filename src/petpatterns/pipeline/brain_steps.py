@@ -22,6 +22,7 @@ from petpatterns.io.stored import read_arrays, write_arrays
 from petpatterns.pipeline.anatomy_steps import head_model, naming, read_anatomy, with_measures, write_measures
 from petpatterns.pipeline.frames import Frames, readable
 
+_USUAL_MM = 6.0  # resolution
 _READ_MM, _KEPT_MM = 14.0, 10.0  # from the brain: no face
 # The share of a voxel's smoothing that must lie in view. A scan masked to the brain has less to give.
 _IN_VIEW, _IN_MASK = 0.98, 0.3
@@ -79,7 +80,7 @@ def brain(
     else:
         with naming(file.path):
             outlined = with_outline(mean, in_view) if tracer.measure.given else mean
-            affine, deformation = warp_scan(atlas, outlined, in_view, known.resolution_mm or 0)
+            affine, deformation = warp_scan(atlas, outlined, in_view, known.resolution_mm or _USUAL_MM)
         points, measures = (
             transformed(affine, deformation.points(atlas.grid)),
             Measures(scan_warp_fit=deformation.fit),

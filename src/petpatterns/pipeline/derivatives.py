@@ -22,7 +22,7 @@ _QC_MEASURES = (
 )
 _BEYOND_BIDS = (
     *("analyses", "cohort", "example", "figures", "tables", "template", "*.html", "*.npz", "results.json"),
-    *("qc.tsv", "regions.tsv", "*_xfm.txt", "*_mimap.*", "*_overlay.webp", "*_hemi-*_dseg.*"),
+    *("qc.tsv", "regions.tsv", "*_page.html", "*_xfm.txt", "*_mimap.*", "*_overlay.webp", "*_hemi-*_dseg.*"),
 )
 
 
@@ -131,6 +131,9 @@ class Layout:
             "message": self.without_folders(item.message),
             "route": scan.route.name,
             "choice": "excluded" if scan.excluded else "kept" if scan.kept else "",
+            "reason": scan.reason,
+            "placed_by": measures.placed_by,
+            "frames": len(scan.timing.starts) if scan.timing else 1,
             **{name: _rounded(getattr(measures, name)) for name in _QC_MEASURES},
             **{f"dice_{name}": _rounded(measures.dice.get(name)) for name in STRIATUM},
             "overlay": f"{self.prefix(item)}_overlay.webp" if "scan" in item.folders else "",

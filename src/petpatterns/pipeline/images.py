@@ -13,6 +13,7 @@ from petpatterns.core.names import draw
 from petpatterns.core.regions import Region
 from petpatterns.core.routes import ATLAS_SPACE
 from petpatterns.core.template import STRIATUM, Template
+from petpatterns.drawing.wording import counted
 from petpatterns.io.sidecars import Sidecar
 from petpatterns.io.stored import read_arrays, read_json
 from petpatterns.pipeline import anatomy_steps, brain_steps, quality, scan_steps
@@ -35,6 +36,7 @@ class ImageHalf:
     for_pages: bool = False  # whether to keep slices of each whole brain
     atlas: Path | None = None
     template_folder: Path | None = None
+    template_members: str = ""  # whose labels made it, if this run did
 
     def __post_init__(self) -> None:
         self.everyone = [Processed(scan, failure=scan.problem) for scan in self.study.scans]
@@ -184,8 +186,10 @@ class ImageHalf:
         members = self._members(
             [item for item, group in zip(self.everyone, groups, strict=True) if group == "control"]
         )
-        if len(members) < _FEWEST_CONTROLS and not (members := self._members(self.everyone)):
+        who = "control" if len(members) >= _FEWEST_CONTROLS else "subject"
+        if who != "control" and not (members := self._members(self.everyone)):
             return None
+        self.template_members = counted(len(members), who)
         shapes = [
             (
                 item.folders["anatomy"],

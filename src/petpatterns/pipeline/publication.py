@@ -1,6 +1,7 @@
 """What a study says of itself: its settings without paths, and the versions that ran it."""
 
 from dataclasses import asdict
+from datetime import date
 from importlib.metadata import version
 from typing import Any
 
@@ -41,6 +42,10 @@ def provenance(study: Study) -> dict[str, Any]:
     presets = {name: PRESETS.get(tracer_key(name)) for name in study.tracers}
     return {
         "format_version": FORMAT_VERSION,
+        "name": study.settings.name
+        or (study.path.parent.name if study.path.stem == "study" else study.path.stem),
+        "date": date.today().isoformat(),
+        "simulated": study.settings.simulated,
         "versions": {"petpatterns": __version__} | {name: version(name) for name in _CITED},
         "settings": portable_settings(study),
         "preset_sources": {

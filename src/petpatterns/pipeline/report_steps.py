@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from petpatterns.drawing.parts import figure
+from petpatterns.drawing.parts import figure, numbers_file
 from petpatterns.pipeline.cache import Failure, Task
 from petpatterns.pipeline.runner import Runner
 from petpatterns.report.page import page
-from petpatterns.report.sections import drawings, sections
+from petpatterns.report.sections import drawings, rounded_tables, sections
 from petpatterns.results.stored import Results
 
 
@@ -16,8 +16,10 @@ def write_report(results: Results, runner: Runner) -> list[str]:
     planned = drawings(results, parts)
     outcomes = runner.run("Figures", {path: Task(figure, drawing) for path, drawing in planned.items()})
     drawn = {path: folder / "figure.svg" for path, folder in outcomes.items() if isinstance(folder, Path)}
-    runner.folder.publish(drawn)
-    runner.folder.publish({"report.html": page(results, parts, drawn)})
+    numbers = {numbers_file(path): file.with_suffix(".tsv") for path, file in drawn.items()}
+    numbers = {path: file for path, file in numbers.items() if file.exists()}
+    runner.folder.publish({**drawn, **numbers, **rounded_tables(parts)})
+    runner.folder.publish({"report.html": page(results, parts, {*drawn, *numbers})})
     return [
         f"The figure {path} is missing. {result.message}"
         for path, result in outcomes.items()

@@ -160,7 +160,7 @@ def _run_all(images: ImageHalf, given: Template | None) -> Results:
         | {"qc.tsv": layout.qc_text(items), "regions.tsv": tsv_text(regions)}
     )
     index: dict[str, Any] = provenance(study) | {"scanned_tracers": list(cohort.voxels), "example": None}
-    index["sites"] = site_table(references)
+    index |= {"sites": site_table(references), "template_members": images.template_members}
     for note in [*dropped, *side_biases(study, items), *site_notes(items, references)]:
         say(note)
         index["notes"].append(note)
@@ -201,7 +201,7 @@ def _raise_if_incomplete(study: Study, refused: dict[str, str], undrawn: list[st
     reasons = [f"The analysis '{name}' could not be computed: {reason}" for name, reason in refused.items()]
     if not study.analyses:  # the papers' set is done only as far as the cohort allows
         for reason in dict.fromkeys(refused.values()):
-            say(f"Skipped {list(refused.values()).count(reason)} of the papers' analyses: {reason}")
+            say(f"Skipped {list(refused.values()).count(reason)} of the default analyses: {reason}")
         reasons = []
     if reasons or undrawn:
         raise RunError("\n".join([*reasons, *undrawn, f"The rest is in {runner.folder.root}."]))

@@ -132,7 +132,7 @@ def _parametric(
         measures = replace(
             measures,
             means=means,
-            resolution_mm=striatum.fwhm_mm,
+            resolution_mm=striatum.resolution_mm,
             k2_prime=found.k2_prime,
             fits_at_bound=found.fits_at_bound,
         )

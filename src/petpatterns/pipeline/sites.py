@@ -171,4 +171,4 @@ def _grouped(items: list[Processed], keys: list[tuple[str, ...]]) -> dict[tuple[
 
 def _signatures(items: list[Processed], members: Sequence[int]) -> list[Signature]:
     chosen = (items[index] for index in members)
-    return [Signature(one.scan.scanner, one.scan.voxel_mm, one.measures.resolution_mm or 1) for one in chosen]
+    return [Signature(one.scan.scanner, one.scan.voxel_mm, one.measures.resolution_mm) for one in chosen]

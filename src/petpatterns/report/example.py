@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from petpatterns.core.image import Array, Image
 from petpatterns.drawing import wording
-from petpatterns.drawing.colours import BINDING, GREEN, GREY, GREYS, SKY, coloured
+from petpatterns.drawing.colours import BINDING, GREY, GREYS, TARGETS, coloured, t1_greys
 from petpatterns.drawing.parts import Drawing, Figure
 from petpatterns.drawing.projection import VIEWS
 from petpatterns.drawing.shape import Shape
@@ -18,7 +18,6 @@ from petpatterns.results.stored import Results
 if TYPE_CHECKING:
     from petpatterns.drawing.sheet import Sheet
 
-_OUTLINES = {"putamen": GREEN, "caudate": SKY}
 _HEIGHT = 38
 _ENLARGED = 4
 
@@ -33,11 +32,12 @@ def example_figures(results: Results) -> list[Figure]:
     measure = results.index["settings"]["tracers"][example["tracer"]]["measure"]
     warped = read_written(results.folder / example["warped_right"])
     slices = _slice(t1, labels), _slice(scan, labels), _slice(warped, template.labels())
-    shapes = [Shape.of(template, name) for name in _OUTLINES]
+    shapes = [Shape.of(template, name) for name in TARGETS]
     data = *slices, shapes, example["has_t1"], f"{example['tracer']} {wording.MEASURES[measure]}"
-    drawing = Drawing(draw_method, data, "From a scan to the template", f"Axial slices of {example['scan']}")
-    caption = "The scan is registered to its labels. Each side's labels are then warped to the template."
-    return [Figure("figures/method.svg", drawing, caption)]
+    drawing = Drawing(draw_method, data, f"From a scan to the template, in axial slices of {example['scan']}")
+    caption = "The scan is placed on its labels. Each side's labels are then warped to the template."
+    files = [*(f"example/{name}.nii.gz" for name in ("T1w", "pet", "dseg")), "template/dseg.nii.gz"]
+    return [Figure("figures/method.svg", drawing, caption, {file: file for file in files})]
 
 
 def _slice(image: Image, labels: Image) -> Array:
@@ -66,10 +66,10 @@ def draw_method(
     for x, room, heading, (values, labels), palette, ends in panels:
         sheet.heading(x, y + 2, heading)
         height, width = np.array(values.shape) * min(_HEIGHT / values.shape[0], room / values.shape[1])
-        brightest = peak if palette is BINDING else float(values.max()) or 1
-        pixels = coloured(_enlarged(np.nan_to_num(values)) / brightest, palette)
+        shown = _enlarged(np.nan_to_num(values))
+        pixels = coloured(shown / peak if palette is BINDING else t1_greys(shown, shown > 0), palette)
         sheet.picture(x, y + 5, width, height, pixels)
-        for label, colour in enumerate(_OUTLINES.values(), 1):
+        for label, colour in enumerate(TARGETS.values(), 1):
             if (labels == label).any():
                 cover = ndimage.gaussian_filter(_enlarged(labels == label), _ENLARGED / 2)
                 sheet.contour(x, y + 5, width, height, cover, colour)
@@ -78,10 +78,10 @@ def draw_method(
         sheet.write(x + width, y + height + 7, ends[1], ha="right", size=6, color=GREY)
 
     sheet.heading(138, y + 2, "The template")
-    putamen = np.full(shapes[0].mask.sum(), -0.5)
+    putamen = np.full(shapes[0].mask.sum(), 0.45)
     sheet.picture(138, y + 5, _HEIGHT, _HEIGHT, rendered(shapes[0], putamen, shapes[1:], FRONT, 449))
-    sheet.write(157, y + _HEIGHT + 7, "putamen (blue) and caudate", ha="center", size=6, color=GREY)
-    for x, (name, colour) in zip((2, 24), _OUTLINES.items(), strict=True):
+    sheet.write(157, y + _HEIGHT + 7, "putamen, and caudate in grey", ha="center", size=6, color=GREY)
+    for x, (name, colour) in zip((2, 24), TARGETS.items(), strict=True):
         sheet.line([x, x + 4], [y + _HEIGHT + 13] * 2, colour, 1.5)
         sheet.write(x + 5, y + _HEIGHT + 13, name)
     sheet.colour_bar(83, y + _HEIGHT + 10.5, BINDING, ["0", wording.number(peak, 2)], measure)

@@ -1,5 +1,6 @@
 """The report: one HTML file that needs nothing else."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from petpatterns.core.analysis import Analysis
-from petpatterns.core.routes import ROUTES
 from petpatterns.drawing import colours, wording
-from petpatterns.drawing.parts import Section
+from petpatterns.drawing.parts import Section, Table, numbers_file
 from petpatterns.report.example import example_figures
+from petpatterns.report.methods_text import cites_atlas, imaging_text
 from petpatterns.results.stored import Results
 
 _QC_MEASURES = {
@@ -33,14 +34,15 @@ _GRAVEST_FIRST = ("failed", "warning", "ok")
 
 
 def page(results: Results, sections: list[Section], drawn: Collection[str]) -> str:
-    """`drawn` holds the paths of the figures whose files are in the results folder."""
+    """`drawn` holds the paths of the figures, and of their numbers, that are in the results folder."""
     loader = ChoiceLoader([PackageLoader("petpatterns.report"), PackageLoader("petpatterns", "methods")])
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.globals |= {
         "wording": wording,
-        "routes": ROUTES,
+        "numbers_file": numbers_file,
+        "repeated": _repeated_titles(sections),
         "drawn": drawn,
         "anchors": {name: f"analysis-{k}" for k, name in enumerate(results.analyses, 1)},
         "svg": lambda path: _svg(results.folder / path),
@@ -53,7 +55,10 @@ def page(results: Results, sections: list[Section], drawn: Collection[str]) -> s
         analyses=results.analyses,
         sections=sections,
         examples=example_figures(results),
-        voxel_mm=float(results.template.affine[0, 0]) if results.analyses else None,
+        imaging_text=list(imaging_text(results)) if results.analyses else [],
+        cites_atlas=bool(results.analyses) and cites_atlas(results),
+        sites=_sites(results.index.get("sites", [])),
+        absent=_absent(results.analyses.values()),
         **_quality(results),
     )
 
@@ -66,10 +71,47 @@ def _left_out(analyses: Iterable[Analysis]) -> dict[str, list[str]]:
     return {reason: list(dict.fromkeys(visits)) for reason, visits in reasons.items()}
 
 
+def _absent(analyses: Collection[Analysis]) -> list[tuple[str, list[str], int]]:
+    """Each reason with its visits, and the number of analyses. A scan that is missing is no news."""
+    return [
+        (reason, visits, sum(reason in _left_out([one]) for one in analyses))
+        for reason, visits in _left_out(analyses).items()
+        if not reason.startswith("no usable")
+    ]
+
+
+def _repeated_titles(sections: list[Section]) -> set[str]:
+    """The analyses that only their names tell apart."""
+    entries = [entry for section in sections for entry in section.entries]
+    uses = Counter(entry.title for entry in entries)
+    return {entry.finding.analysis for entry in entries if uses[entry.title] > 1}
+
+
+def _sites(sites: list[dict[str, Any]]) -> Table:
+    rows = [
+        [
+            f"{site['name'] or '(unnamed)'}, {site['tracer']}",
+            *(wording.number(site["resolution_mm"]), f"{site['further_mm']:g}"),
+            *(site["n_controls"], wording.number(site["scale"])),
+        ]
+        for site in sites
+    ]
+    columns = [
+        "Site",
+        "Resolution (mm)",
+        "Smoothed further by (mm)",
+        "Controls who set its scale",
+        "Divided by",
+    ]
+    return Table("The sites' scanners", columns, rows, "results.json")
+
+
 def _quality(results: Results) -> dict[str, Any]:
-    qc = results.qc.astype(object).fillna({"choice": "", "overlay": ""})
+    qc = results.qc.assign(reason=results.qc.get("reason")).astype(object)
+    qc = qc.fillna({"choice": "", "reason": "", "overlay": ""})
     scans = sorted(qc.to_dict("records"), key=lambda scan: _GRAVEST_FIRST.index(scan["status"]))
-    for scan in scans:
+    for number, scan in enumerate(scans):
+        scan["number"] = number
         scan["name"] = " ".join(filter(None, (scan["subject"], scan["session"], scan["tracer"])))
         scan["gravity"] = _GRAVEST_FIRST.index(scan["status"])
         if scan["overlay"]:

@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from petpatterns.core.errors import InputError, offer
-from petpatterns.drawing.parts import Drawing, Figure, Section, figures_in
+from petpatterns.drawing.parts import Drawing, Figure, Folded, Section, Table, figures_in
+from petpatterns.io.stored import tsv_text
 from petpatterns.methods import METHODS, fittings
 from petpatterns.methods.contract import Stored
 from petpatterns.report.example import example_figures
@@ -19,9 +20,9 @@ def sections(results: Results) -> list[Section]:
     if not results.tables:
         return []
     typed = [fittings()[one.summary["kind"]].result.from_stored(one) for one in results.analyses.values()]
-    stored = Stored(
-        typed, results.tables, results.template, results.index["analyses"], results.index["settings"]
-    )
+    maps = {name: one.summary.get("files", {}).get("maps", {}) for name, one in results.analyses.items()}
+    folders, settings = results.index["analyses"], results.index["settings"]
+    stored = Stored(typed, results.tables, results.template, folders, maps, settings)
     return [section for method in METHODS if (section := method.section(stored))]
 
 
@@ -29,6 +30,14 @@ def drawings(results: Results, parts: list[Section]) -> dict[str, Drawing]:
     """Every figure, by its path in the results folder."""
     figures = (figure for name in (None, *results.analyses) for figure in _figures(results, parts, name))
     return {figure.path: figure.drawing for figure in figures}
+
+
+def rounded_tables(parts: list[Section]) -> dict[str, str]:
+    """The tables that span the study as the page shows them, by their paths."""
+    items = (item.item if isinstance(item, Folded) else item for section in parts for item in section.items)
+    return {
+        item.rounded_file: tsv_text(item.plain()) for item in items if isinstance(item, Table) and item.rows
+    }
 
 
 def plot(results: Results, name: str | None = None) -> dict[str, "matplotlib.figure.Figure"]:

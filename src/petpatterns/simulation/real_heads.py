@@ -16,7 +16,7 @@ _MUSE_TO_FREESURFER = {
     **{0: 0, 1: 24, 4: 14, 11: 15, 35: 16, 46: 24, 49: 44, 50: 5, 51: 43, 52: 4},
     **{55: 52, 56: 13, 59: 49, 60: 10, 61: 60, 62: 28},
     **dict.fromkeys(range(81, 96), 2),
-    **{47: 53, 48: 17, 31: 54, 32: 18, 71: 8, 72: 8, 73: 8},
+    **{47: 53, 48: 17, 31: 54, 32: 18, 38: 47, 39: 8, 40: 46, 41: 7, 71: 8, 72: 8, 73: 8},
     **dict.fromkeys(range(100, 208, 2), _CORTEX + 1000),
     **{106: 2008, 107: 1008, 168: 2025, 169: 1025, 194: 2031, 195: 1031, 198: 2029, 199: 1029},  # parietal
 }
@@ -47,7 +47,7 @@ def real_head(segmentation: Path, rng: np.random.Generator) -> Head:
 def _from_muse(numbers: Array) -> Array:
     table = np.full(numbers.max() + 256, _CORTEX, np.int16)
     table[list(_MUSE_TO_FREESURFER)] = list(_MUSE_TO_FREESURFER.values())
-    for name in ("putamen", "caudate", "cerebellum", "occipital"):
+    for name in ("putamen", "caudate", "occipital"):
         for theirs, ours in zip(SCHEMES["muse"][name], SCHEMES["freesurfer"][name], strict=True):
             table[list(theirs)] = np.resize(ours[:4], len(theirs))
     return table[numbers]

@@ -34,10 +34,12 @@ from petpatterns.simulation.scanner import Scanner, acquire
 from petpatterns.simulation.voxels import FOLLOW_UP, MISSED
 
 _DRAFT = ".petpatterns-draft"
-_STUDY = (
-    '# A simulated cohort. What was planted is in truth.json.\nscans = "scans.csv"\nclinical = '
-    '"clinical.csv"\n'
-)
+_STUDY = """# What was planted is in truth.json.
+name = "A simulated cohort"
+simulated = true
+scans = "scans.csv"
+clinical = "clinical.csv"
+"""
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,13 @@ def _with_choices(path: Path, scans: list[Scan], settings: Settings) -> list[Sca
                 fix = offer(name, (scan.name for scan in scans))
                 raise InputError.at(path, f"no scan matches {name}", fix, f"qc.{key}")
             for index in chosen:
-                scans[index] = replace(scans[index], kept=key == "keep", excluded=key != "keep", choice=note)
+                scans[index] = replace(
+                    scans[index],
+                    kept=key == "keep",
+                    excluded=key != "keep",
+                    choice=note,
+                    reason=choice.reason,
+                )
     return scans
 
 

@@ -47,6 +47,7 @@ class Scan:
     excluded: bool = False
     kept: bool = False
     choice: str = ""  # what the study file says of it
+    reason: str = ""  # for that, in the user's words
 
     @property
     def name(self) -> str:

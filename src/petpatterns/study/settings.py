@@ -110,6 +110,10 @@ class QCSettings(TomlTable):
 
 
 class Settings(TomlTable):
+    name: str | None = None
+    """The report's title. By default the study file's name or, for `study.toml`, its folder's."""
+    simulated: bool = False
+    """Whether the report is to say that the scans are simulated."""
     scans: str | None = None
     """The scans table. Give this or `bids`."""
     bids: str | None = None

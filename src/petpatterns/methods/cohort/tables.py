@@ -45,6 +45,8 @@ def _by_subgroup(people: pd.DataFrame, cohort: Cohort) -> Tables:
         for tracer, positions in cohort.scanned.items():
             count = int(rows["subject"].isin(cohort.visits["subject"].iloc[positions]).sum())
             described.append({"subgroup": name, "variable": "scanned", "level": tracer, "n": count})
+        if "agonist_dose" in variables and is_numeric_dtype(doses := rows["agonist_dose"]):
+            described.append({"subgroup": name, "variable": "on an agonist", "n": int((doses > 0).sum())})
         for key in variables:
             described += [
                 {"subgroup": name, "variable": key, **row} for row in _described(rows[key].dropna())

@@ -69,9 +69,7 @@ def draw_course(sheet: "Sheet", result: DMDResult, template: Template) -> None:
 def sides(results: list[DMDResult]) -> Drawing:
     first, tracks = results[0], [track for result in results for track in _tracks(result)]
     title = f"Course of {describe.measure(first)} in the {first.blocks[0].region}, each side fitted alone"
-    return Drawing(
-        draw_sides, (tracks, _measure(first)), title, f"Bands: {bands(first)}. Dots: scans.", first.paper
-    )
+    return Drawing(draw_sides, (tracks, _measure(first)), title, first.paper)
 
 
 def draw_sides(sheet: "Sheet", tracks: list[Track], measure: str) -> None:
@@ -117,7 +115,9 @@ def _curves(sheet: "Sheet", tracks: list[Track], measure: str) -> None:
         _from_zero(axes)
     axes = sheet.panel("The one mode" if alone else "Sum of the modes", _YEARS, measure)
     for track in tracks:
-        sheet.dots(axes, track.means["duration"], track.means["mean"], track.colour)
+        sheet.dots(
+            axes, track.means["duration"], track.means["mean"], track.colour, label=f"_scans, {track.name}"
+        )
         _curve(axes, track, "sum")
     _from_zero(axes)
 
@@ -127,7 +127,14 @@ def _curve(axes: "Axes", track: Track, name: str) -> None:
     years, mean, low, high = curve[["years", "mean", "mean_low", "mean_high"]].to_numpy(float).T
     # A band with almost no limit must not flatten the curve.
     reach = 2 * np.abs(track.means["mean"]).max()
-    axes.fill_between(years, *np.clip([low, high], -reach, reach), color=track.colour, alpha=0.18, lw=0)
+    axes.fill_between(
+        years,
+        *np.clip([low, high], -reach, reach),
+        color=track.colour,
+        alpha=0.18,
+        lw=0,
+        label=f"_band, {track.name}",
+    )
     axes.plot(years, mean, color=track.colour, label=track.name)
 
 
@@ -140,20 +147,22 @@ def _from_zero(axes: "Axes") -> None:
 def _exponentials(sheet: "Sheet", tracks: list[Track], measure: str) -> None:
     axes = sheet.panel("Fits to the regional mean", _YEARS, measure)
     for track in tracks:
-        sheet.dots(axes, track.means["duration"], track.means["mean"], track.colour)
+        sheet.dots(
+            axes, track.means["duration"], track.means["mean"], track.colour, label=f"_scans, {track.name}"
+        )
         for name, style in (("one_exponential", "--"), ("two_exponentials", "-")):
             curve = track.curves[track.curves["series"] == name]
-            label = name.replace("_", " ") if track is tracks[0] else None
+            label = name.replace("_", " ") if track is tracks[0] else f"_{name}, {track.name}"
             axes.plot(curve["years"], curve["mean"], style, color=track.colour, lw=1, label=label)
     _from_zero(axes)
 
 
 def _robustness(sheet: "Sheet", mode: int, rate: float, refits: pd.DataFrame) -> None:
     axes = sheet.panel(f"Robustness of mode {mode}", "Rate per year (line: all scans)", indent=4)
-    axes.axvline(rate, color=INK, lw=0.7)
+    axes.axvline(rate, color=INK, lw=0.7, label="_all scans")
     for y, (change, colour) in enumerate(zip(_CHANGES, (GREEN, PURPLE), strict=True)):
         rates = refits.loc[refits["change"] == change, "rate"]
-        sheet.dots(axes, rates, y + np.linspace(-0.2, 0.2, len(rates)), colour)
+        sheet.dots(axes, rates, y + np.linspace(-0.2, 0.2, len(rates)), colour, label="_refits")
     axes.set_yticks([0, 1], list(_CHANGES.values()))
     axes.set_ylim(1.5, -0.5)
-    axes.locator_params("x", nbins=3)
+    axes.locator_params("x", nbins=4)

@@ -32,9 +32,9 @@ def draw_people(sheet: "Sheet", result: DMDResult, template: Template) -> None:
         visits = own.sort_values("duration")[["duration", "mean"]].to_numpy(float)
         joined += [*visits, *gap]
         ahead += [visits[-1], forecast, *gap]
-    axes.plot(*np.transpose(joined), color=GREY, lw=0.6)
+    axes.plot(*np.transpose(joined), color=GREY, lw=0.6, label="_visits joined")
     axes.plot(*np.transpose(ahead), "--", color=PURPLE, lw=0.5, label="forecast")
-    sheet.dots(axes, scans["duration"], scans["mean"], GREY)
+    sheet.dots(axes, scans["duration"], scans["mean"], GREY, label="_scans")
     total = curves[curves["series"] == "sum"]
     typical = overall(total["mean"].to_numpy(float))
     axes.plot(total["years"][: len(typical)], typical, color=INK, lw=1.6, label="typical patient")
@@ -44,5 +44,5 @@ def draw_people(sheet: "Sheet", result: DMDResult, template: Template) -> None:
     order = np.arange(len(people)) + 1
     axes.vlines(order, people["pace_low"], people["pace_high"], color=GREY, lw=0.6, label="95% interval")
     axes.axhline(1, color=INK, lw=0.7)
-    sheet.dots(axes, order, people["pace"], PURPLE)
+    sheet.dots(axes, order, people["pace"], PURPLE, label="_pace")
     axes.legend(loc="upper left")

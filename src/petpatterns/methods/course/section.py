@@ -1,13 +1,14 @@
 """The report's section on the disease course."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from petpatterns.drawing import wording
-from petpatterns.drawing.parts import Entry, Figure, Item, Link, Question, Section, Table, Widget
+from petpatterns.drawing.parts import Entry, Figure, Finding, Item, Link, Question, Section, Table, Widget
 from petpatterns.drawing.wording import capital, known, number
 from petpatterns.methods import describe
 from petpatterns.methods.contract import Stored, of_type
@@ -21,6 +22,7 @@ _INTRODUCTION = (
     "Dynamic mode decomposition (DMD) describes the scans as a few fixed patterns, the modes, each of which "
     "changes exponentially with disease duration. "
 )
+_TERMS = {"Mode": "a fixed pattern that fades at its own steady rate over the years; mode 1 is the slowest"}
 _COHORTS = "The course is the cohort's. Errors in the reported onset make a fast mode look slower than it is."
 _TYPICAL = (
     "The course is the typical patient's, above the value that the scans would show with no specific "
@@ -56,7 +58,9 @@ def section(stored: Stored) -> Section | None:
         told = [
             row for row in lags if row["source"] == "joined" or (row["tracer"], row["region"]) not in joined
         ]
-        questions.append(Question("How far apart are the sides?", list(map(findings.lag, told))))
+        questions.append(
+            Question("How far apart are the sides?", [_linked_lag(row, results) for row in told])
+        )
         items.append(_lag_table(lags, results[0].paper))
     for label, group in describe.by_region(results).items():
         by_side = {result.blocks[0].side: result for result in group if result.same_scans(group[0])}
@@ -65,11 +69,28 @@ def section(stored: Stored) -> Section | None:
                 "Each mode's share of the regional mean over time, and their sum beside the scans' means."
             )
             drawing = figures.sides(list(by_side.values()))
-            items.append(Figure(f"figures/course-{label}.svg", drawing, caption, "tables/dmd.tsv"))
+            items.append(
+                Figure(
+                    f"figures/course-{label}.svg", drawing, f"{caption} Bands are {figures.bands(group[0])}."
+                )
+            )
     introduction = _INTRODUCTION + (_COHORTS if results[0].pace_sd is None else _TYPICAL)
     return Section(
-        "course", "Disease course", introduction, items, questions, entries, list(_methods_text(results))
+        "course",
+        "Disease course",
+        introduction,
+        items,
+        questions,
+        entries,
+        list(_methods_text(results)),
+        terms=_TERMS,
     )
+
+
+def _linked_lag(row: dict[str, Any], results: list[DMDResult]) -> Finding:
+    """One from two separate fits leads to the better side's."""
+    names = sorted((one.name for one in results if f"{row['analysis']}+".startswith(f"{one.name}+")), key=len)
+    return replace(findings.lag(row), analysis=names[-1])
 
 
 def _entry(result: DMDResult, stored: Stored) -> Entry:
@@ -80,15 +101,18 @@ def _entry(result: DMDResult, stored: Stored) -> Entry:
     ]
     if result.settings.rank == "auto":
         remarks.append(f"The data chose {wording.counted(result.rank, 'mode')}.")
-    drawing = describe.drawing(result, title, figures.draw_course, stored.template)
-    figure = Figure(f"{folder}/course.svg", drawing, _CAPTION.format(figures.bands(result)))
+    caption, maps = _CAPTION.format(figures.bands(result)), ("modes", "pca_loadings", "course")
+    figure = describe.figure(result, stored, "course", title, figures.draw_course, caption, *maps)
     tables = (
         Table(*content, f"{folder}/{name}.tsv", paper=result.paper) for name, content in _tables(result)
     )
     items: list[Item] = [figure, *structure_tables(result, folder, "Mode "), *tables]
     if result.tables.people is not None:
-        drawing = describe.drawing(result, f"{title}: each patient", draw_people, stored.template)
-        items.insert(1, Figure(f"{folder}/people.svg", drawing, _PEOPLE, f"{folder}/people.tsv"))
+        items.insert(
+            1, describe.figure(result, stored, "people", f"{title}: each patient", draw_people, _PEOPLE)
+        )
+    if result.lag:
+        remarks.insert(0, findings.lag(result.heading() | result.lag).headline)
     if result.pace_sd is not None:
         floor = "Nothing was taken off the values, since no reference region is known to be free of binding."
         if result.floored:
@@ -179,30 +203,42 @@ def _tables(result: DMDResult) -> Iterator[tuple[str, tuple[str, list[str], list
 
 
 def _methods_text(results: list[DMDResult]) -> Iterator[str]:
-    ranks = describe.either(result.rank for result in results)
+    modes = describe.varying(results, lambda one: wording.counted(one.rank, "mode"))
     yield (
-        "The course over disease duration was modelled as a sum of spatial modes with exponential rates "
-        f"(rank {ranks}),"
+        f"The course of {describe.voxels(results)} over disease duration was modelled as a sum of spatial "
+        f"modes that change exponentially [2], with {modes}."
     )
+    if chosen := [result for result in results if result.settings.rank == "auto"]:
+        yield f"That number was chosen by likelihood-ratio tests{describe.scope(chosen, results)}."
     if results[0].paper:
         yield (
-            "by exact dynamic mode decomposition of one average image for each whole year, as published [2]."
+            "It was fitted as published, by exact dynamic mode decomposition of one average image for each "
+            "whole year."
         )
         yield "Spreads came from leaving out one year at a time, and are optimistic."
         return
-    if results[0].pace_sd is not None:
-        yield (
-            "by a mixed model of binding above a floor that was estimated on each scan, with each "
-            "patient's true onset, pace, gain and offset as random effects. The rates' intervals came from "
-            "the profile likelihood."
-        )
+    if results[0].pace_sd is None:  # stored by release 0.1.0
+        yield "It was fitted by optimised dynamic mode decomposition of every scan at its own duration."
         return
     yield (
-        "by optimised dynamic mode decomposition of every scan at its own duration, with the slowest rate "
-        "then"
+        "It was fitted as a mixed model, with each patient's true onset, pace, gain and offset as random "
+        "effects."
     )
-    yield "refitted to the regional mean."
-    if counts := describe.either(
-        result.settings.n_bootstrap for result in results if result.settings.n_bootstrap
-    ):
-        yield f"Intervals came from {counts} bootstrap resamples of the subjects."
+    if floored := [result for result in results if result.floored]:
+        yield (
+            "Non-specific uptake was estimated on each scan and subtracted "
+            f"first{describe.scope(floored, results)}."
+        )
+    if adjusted := [result for result in results if result.covariates]:
+        covariates = describe.varying(
+            adjusted, lambda one: wording.listed(map(wording.variable, one.covariates))
+        )
+        yield f"Covariates{describe.scope(adjusted, results)} ({covariates}) multiplied the binding."
+    if any(result.rate_intervals for result in results):
+        yield "The rates' intervals came from the profile likelihood."
+    if any(result.lag for result in results):
+        yield "The lag between the sides was the log ratio of their slow modes' means, over the shared rate."
+    if compared := [
+        wording.variable(result.settings.compare) for result in results if result.settings.compare
+    ]:
+        yield f"Paces between visits were compared by {wording.listed(compared)}."

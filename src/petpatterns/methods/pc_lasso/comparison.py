@@ -11,7 +11,7 @@ from numpy.random import Generator
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array
 from petpatterns.methods.pc_lasso.decompositions import decomposer, model_input, screener
-from petpatterns.methods.pc_lasso.learners import Trial, penalised, permutation_p_value, unpenalised
+from petpatterns.methods.pc_lasso.learners import Trial, penalised, permuted_ratios, unpenalised
 from petpatterns.methods.pc_lasso.penalised import PENALTIES
 from petpatterns.methods.pc_lasso.regression import Model, Problem
 from petpatterns.methods.pc_lasso.roc import HeldOutScores
@@ -40,6 +40,9 @@ class Comparison:
     mse_test: dict[str, float]
     mse_all: dict[str, float]  # of the fit to everyone, on everyone
     p_values: dict[str, float]  # by baseline; empty if there were no tests
+    null_ratios: dict[
+        str, Array
+    ]  # likewise: PC-LASSO's error over the baseline's in each permutation, sorted
     mse_intervals: dict[str, Array]  # 95%; recommended protocol only
     ratio_intervals: dict[str, Array]  # of PC-LASSO's error over each baseline's; likewise
     auc: dict[str, float]  # two classes only
@@ -280,8 +283,8 @@ def _compare(
         name: HeldOutScores(trial.predictor, outcome, *splits) for name, trial in trials.items() if classify
     }
     with_both = copies[(copies @ outcome > 0) & (copies @ (1 - outcome) > 0)]
-    p_values = {
-        name: permutation_p_value(
+    permuted = {
+        name: permuted_ratios(
             problem, splits, sites, learners["pc_lasso"], learners[name], n_permutations, rng
         )
         for name in baselines
@@ -290,7 +293,8 @@ def _compare(
     return Comparison(
         mse_test={name: float(trial.error(np.ones(n_rows))) for name, trial in trials.items()},
         mse_all={name: float(np.mean((trial.fitted - outcome) ** 2)) for name, trial in trials.items()},
-        p_values=p_values,
+        p_values={name: float(np.mean(own <= own[0] * (1 + 1e-6))) for name, own in permuted.items()},
+        null_ratios={name: np.sort(own[1:]) for name, own in permuted.items()},
         mse_intervals={
             name: resampling.error_interval(own, subjects, _ERROR_VARIANCE) for name, own in draws.items()
         },

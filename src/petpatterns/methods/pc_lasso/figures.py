@@ -7,8 +7,7 @@ import pandas as pd
 
 from petpatterns.core.template import STRIATUM, Template
 from petpatterns.drawing import wording
-from petpatterns.drawing.colours import BLUE, GREY, INK, MODELS, series
-from petpatterns.drawing.parts import Drawing
+from petpatterns.drawing.colours import BLUE, GREY, INK, MODELS, TERMS
 from petpatterns.drawing.shape import Shape
 from petpatterns.methods import describe
 from petpatterns.methods.pc_lasso import findings
@@ -16,6 +15,8 @@ from petpatterns.methods.pc_lasso.result import PCLassoResult
 from petpatterns.methods.pc_lasso.weights_figure import draw_estimator
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from petpatterns.drawing.sheet import Sheet
 
 
@@ -27,7 +28,19 @@ def draw_model(sheet: "Sheet", result: PCLassoResult, template: Template) -> Non
         findings.error_name(result),
     )
     errors, terms = tables.errors.set_index("model").loc[list(names)], list(tables.coefficients["term"])
-    _errors(sheet, errors, names, error)
+    if result.chance_limits:
+        axes = sheet.panel("Against each baseline", "Patterns' error over the baseline's", indent=8)
+        _against_chance(
+            axes,
+            [(result, key) for key in result.chance_limits],
+            [names[key] for key in result.chance_limits],
+        )
+        for y, key in enumerate(result.chance_limits):
+            axes.text(
+                result.ratio(key), y - 0.3, wording.p_clause(result.p_value(key)), ha="center", size=6.5
+            )
+    else:
+        _errors(sheet, errors, names, error)
     if result.classes:  # λ is tuned on a linear fit, whose error is not that of the logistic baselines
         _classes(sheet, tables.roc, tables.predictions, errors, names, result.classes)
         _path(sheet, tables.path, terms, errors, {"pc_lasso": "linear fit to 0 and 1"}, "squared error")
@@ -46,8 +59,8 @@ def _errors(sheet: "Sheet", errors: pd.DataFrame, names: dict[str, str], error: 
     for y, (key, row) in enumerate(errors.iterrows()):
         value = row["mse_test"]
         ends = value + row["standard_error"] * np.array([-1, 1]) if paper else row[["mse_low", "mse_high"]]
-        axes.plot(list(ends), [y, y], color=MODELS[key])
-        axes.plot(value, y, "o", color=MODELS[key], ms=4.5)
+        axes.plot(list(ends), [y, y], color=MODELS[key], label="_low and high")
+        axes.plot(value, y, "o", color=MODELS[key], ms=4.5, label="_held-out error")
         align = "left" if value < 0.15 * errors["mse_test"].max() else "center"
         axes.text(value, y - 0.17, wording.number(value), ha=align, size=6.5)
     axes.set_yticks(range(len(names)), list(names.values()))
@@ -59,8 +72,10 @@ def _predictions(sheet: "Sheet", table: pd.DataFrame, names: dict[str, str], out
     ends = [np.nanmin(shown), np.nanmax(shown)]
     for key in ("mean", "pc_lasso"):
         axes = sheet.panel(f"Predicted by {names[key]}", f"Actual {outcome}", "Predicted when held out")
-        axes.plot(ends, ends, color=GREY, lw=0.6, ls="--")
-        sheet.dots(axes, table["actual"], table[f"held_out_{key}"], MODELS[key])
+        axes.plot(ends, ends, color=GREY, lw=0.6, ls="--", label="_identity")
+        sheet.dots(axes, table["actual"], table[f"held_out_{key}"], MODELS[key], label="_scans")
+        r = f"r = {table['actual'].corr(table[f'held_out_{key}']):.2f}".replace("-", "−")
+        axes.text(0.04, 0.92, r, transform=axes.transAxes)
 
 
 def _classes(
@@ -98,7 +113,7 @@ def _path(
     coefficients = sheet.panel("Coefficients along λ", label, "Coefficient per SD")
     for index, term in enumerate(terms):
         coefficients.plot(
-            penalty, path[term], color=series(index), label=wording.clipped(term, 12) if index < 8 else None
+            penalty, path[term], color=_colour(index), label="_" * (index >= 8) + wording.clipped(term, 12)
         )
     tuning = sheet.panel("Test error along λ", label, error.capitalize())
     for key, name in names.items():
@@ -109,7 +124,7 @@ def _path(
     for axes, columns in ((coefficients, 3), (tuning, 2)):
         low, high = axes.get_ylim()
         chosen = penalty[path["chosen"]].iloc[0]
-        axes.plot([chosen, chosen], [low, high], color=INK, ls=":", lw=0.7)
+        axes.plot([chosen, chosen], [low, high], color=INK, ls=":", lw=0.7, label="_chosen")
         axes.set_ylim(low, high + 0.3 * (high - low))
         axes.legend(loc="upper left", ncols=columns)
 
@@ -123,8 +138,16 @@ def _coefficients(sheet: "Sheet", table: pd.DataFrame) -> None:
     for y, row in enumerate(table.to_dict("records")):
         value = row["mean" if paper else "coefficient"]
         ends = [value - row["sd"], value + row["sd"]] if paper else [row["low"], row["high"]]
-        axes.plot(ends, [y, y], color=series(y))
-        axes.plot(value, y, "o", color=series(y), ms=4.5, mfc=series(y) if row["coefficient"] else "white")
+        axes.plot(ends, [y, y], color=_colour(y), label="_low and high")
+        axes.plot(
+            value,
+            y,
+            "o",
+            color=_colour(y),
+            ms=4.5,
+            mfc=_colour(y) if row["coefficient"] else "white",
+            label="_coefficient",
+        )
         tested = paper and wording.known(row["p_value"])
         labels.append(
             wording.clipped(row["term"], 12) + (f", {wording.p_clause(row['p_value'])}" if tested else "")
@@ -133,30 +156,48 @@ def _coefficients(sheet: "Sheet", table: pd.DataFrame) -> None:
     axes.set_ylim(len(table) - 0.5, -0.7)
 
 
-def comparison(results: list[PCLassoResult]) -> Drawing:
-    about = "Left of the line, the patterns have the lower error."
-    about += "" if results[0].paper else " Bars: 95% intervals. Filled: better after Holm's adjustment."
-    return Drawing(draw_comparison, (results,), "Patterns against each baseline", about, results[0].paper)
+def _colour(term: int) -> str:
+    return TERMS[term % len(TERMS)]
+
+
+def _against_chance(axes: "Axes", rows: list[tuple[PCLassoResult, str]], names: list[str]) -> None:
+    """Each error ratio, beside the ratios that the test cannot tell from chance."""
+    most = 1.1 * max(1.15, *(result.ratio(key) for result, key in rows if key in result.mse_test))
+    for y, (result, key) in enumerate(rows):
+        if key not in result.mse_test:
+            continue
+        if key in result.chance_limits:
+            band = [result.chance_limits[key], most]
+            axes.plot(band, [y, y], color="#dde1e5", lw=5, solid_capstyle="butt", label="_chance")
+        colour = BLUE if result.beats(key) else GREY
+        face = colour if result.beats(key) else "white"
+        axes.plot(result.ratio(key), y, "o", color=colour, mfc=face, ms=4, label="_ratio")
+    axes.axvline(1, color=INK, lw=0.6, label="_equal errors")
+    axes.set_yticks(range(len(rows)), names)
+    axes.set(ylim=(len(rows) - 0.5, -0.7), xlim=(0, most))
 
 
 def draw_comparison(sheet: "Sheet", rows: list[PCLassoResult]) -> None:
-    height = 4.0 * len(rows)
+    titles = {"constant": "No image", "mean": "Regional mean", "subregions": "Subregions"}
+    baselines = [key for key in titles if any(key in row.mse_test for row in rows)]
+    height, pitch = 4.0 * len(rows) + 1, 98 / len(baselines)
     top = sheet.row(height + 14) + 4
-    for index, row in enumerate(rows):
-        source, y = f"{describe.measure(row)}, {describe.place(row)}", top + 4 * index + 2
-        sheet.write(2, y, wording.clipped(source, 52), size=6.5)
-        sheet.write(60, y, wording.clipped(wording.capital(findings.outcome(row)), 30), size=6.5)
-    for x, baseline, name in ((94, "constant", "constant or covariates"), (138, "mean", "regional mean")):
-        sheet.write(x + 20, top - 2.5, f"Against the {name}", ha="center", weight="bold")
-        axes = sheet.axes_at(x, top, 40, height, "Ratio of held-out errors", "")
-        axes.axvline(1, color=INK, lw=0.6)
-        for y, row in enumerate(rows):
-            ratio = row.mse_test["pc_lasso"] / (
-                row.mse_test.get(f"{baseline}_covariates", row.mse_test[baseline]) or np.nan
-            )
-            ends, better = row.ratio_intervals.get(baseline, ()), row.beats(baseline)
-            colour = BLUE if better else GREY
-            axes.plot(np.array(ends, float), [y] * len(ends), color=colour)
-            axes.plot(ratio, y, "o", color=colour, mfc=colour if better else "white", ms=4)
-        axes.set(yticks=[], ylim=(len(rows) - 0.5, -0.5), xlim=(0, max(1.25, axes.get_xlim()[1])))
+    names = [
+        f"{wording.clipped(wording.capital(findings.outcome(row)), 26)}; "
+        + wording.clipped(f"{wording.listed(row.measures)}, {describe.place(row)}", 42)
+        for row in rows
+    ]
+    names = [
+        name if names.count(name) == 1 else wording.clipped(row.name, 70)
+        for name, row in zip(names, rows, strict=True)
+    ]
+    for index, baseline in enumerate(baselines):
+        x = 81 + index * pitch
+        sheet.write(x + pitch / 2 - 2, top - 2.5, titles[baseline], ha="center", weight="bold")
+        axes = sheet.axes_at(x, top, pitch - 4, height, "Patterns' error over this", "")
+        axes.set_label(titles[baseline])
+        _against_chance(axes, [(row, baseline) for row in rows], names)
+        axes.tick_params(
+            "y", length=0, labelcolor=INK if index == 0 else "none", labelsize=6.5 if index == 0 else 1
+        )
         axes.spines["left"].set_visible(False)

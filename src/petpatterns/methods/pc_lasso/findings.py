@@ -1,5 +1,7 @@
 """What a model found, in words."""
 
+from math import isclose
+
 from petpatterns.core.image import Array
 from petpatterns.core.template import Template
 from petpatterns.drawing import wording
@@ -71,7 +73,7 @@ def tally(results: list[PCLassoResult]) -> str:
     subregions = f" {sum(map(bool, harder))} better than {SUBREGIONS}," if harder else ""
     return (
         f"Of {len(tested)} models tested, {mean} predicted better than the regional mean,{subregions} and "
-        f"{constant} better than using no image. These p-values are adjusted for their number "
+        f"{constant} better than using no image. Every p-value in this report is adjusted for their number "
         f"(Holm).{hopeless}"
     )
 
@@ -90,6 +92,10 @@ def finding(result: PCLassoResult, template: Template) -> Finding:
         sentences.append(
             "The model has covariates, so only a gain over mean + covariates is the patterns' own."
         )
+    if result.beats("mean") and "mean" in result.ratio_intervals:
+        sentences.append(_gain(result))
+    if isclose(errors["mean"], errors["constant"], rel_tol=1e-9):
+        sentences.append("The region is its own reference, so its mean is the same in everyone.")
     if (harder := result.beats("subregions")) is not None and result.beats("mean"):
         verb = "also beat" if harder else "were not shown to beat"
         sentences.append(f"The patterns {verb} the subregions: {SUBREGIONS}.")
@@ -112,6 +118,17 @@ def finding(result: PCLassoResult, template: Template) -> Finding:
     elif result.p_value("mean") is None or result.beats("constant") or result.beats("mean"):
         sentences.append(_weights(result, template, weights))
     return describe.finding(result, title(result), _headline(result, f"the {names['constant']}"), sentences)
+
+
+def _gain(result: PCLassoResult) -> str:
+    low, high = (1 - end for end in reversed(result.ratio_intervals["mean"]))
+    gain = f"That is {1 - result.ratio('mean'):.0%} less error than the mean's"
+    if low > 0:
+        return f"{gain} (95% interval {low:.0%} to {high:.0%})."
+    return (
+        f"{gain}, more than chance gives. How much less it would be in new people is uncertain: from none "
+        f"up to {high:.0%}, since a cohort this small shows a pattern more surely than its size."
+    )
 
 
 def _headline(result: PCLassoResult, constant: str) -> str:

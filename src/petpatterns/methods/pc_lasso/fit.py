@@ -164,8 +164,11 @@ def _duration_scale(matrix: VoxelMatrix, rate: float) -> dict[str, float]:
     factor, offset = np.linalg.lstsq(
         np.vander(np.exp(-rate * years), 2), matrix.rows[OUTCOME].to_numpy(float)
     )[0]
-    own = fit_exponentials(years, matrix.block_means(matrix.values)[:, 0], 1, offset=True)
-    return {"rate": rate, "offset": offset, "factor": factor, "cohort_rate": -own.rates[0]}
+    means = matrix.block_means(matrix.values)[:, 0]
+    # A flat mean has no rate, though a curve can always be fitted to it.
+    falls = means.std() > 1e-6 and least_squares_p_values(years[:, None], means)[0] < 0.01
+    own = -fit_exponentials(years, means, 1, offset=True).rates[0] if falls else np.nan
+    return {"rate": rate, "offset": offset, "factor": factor, "cohort_rate": own}
 
 
 def _sites(comparison: Comparison, sites: pd.Series) -> pd.DataFrame:
@@ -232,6 +235,8 @@ def _performance(comparison: Comparison, paper: bool) -> dict[str, Any]:
     else:
         keys = ("mse_intervals", "ratio_intervals", "p_vs_constant", "p_vs_mean")
         summary |= {key: getattr(comparison, key) for key in keys}
+        nulls = comparison.null_ratios.items()
+        summary["lowest_null_ratios"] = {name: own[: len(own) // 20 + 1].round(5) for name, own in nulls}
         for name, p in comparison.p_values.items():
             summary |= {f"p_vs_{name}": p, f"beats_{name}": comparison.beats(name)}
     if comparison.auc:

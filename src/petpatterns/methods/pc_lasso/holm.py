@@ -25,13 +25,23 @@ def summarise(results: list[Result], cohort: Cohort, protocol: Protocol) -> tupl
     models = {model.name: model for model in of_type(results, PCLassoResult)}
     for baseline in BASELINES:
         tested = {name: p for name, model in models.items() if (p := model.p_value(baseline, adjusted=False))}
-        for name, p in zip(tested, holm(np.array(list(tested.values()))).tolist(), strict=True):
+        p_values = holm(np.array(list(tested.values())))
+        level = LEVEL / max((p_values > LEVEL).sum(), 1)  # Holm's rule passes just the p-values up to this
+        for name, p in zip(tested, p_values.tolist(), strict=True):
             verdict = getattr(models[name], f"beats_{baseline}") and p <= LEVEL
             adjusted = {f"p_vs_{baseline}_holm": p, f"beats_{baseline}_holm": verdict}
+            adjusted["chance_limits"] = models[name].chance_limits | {
+                baseline: _limit(models[name], baseline, level)
+            }
             models[name] = models[name].model_copy(update=adjusted)
     models = {name: model.model_copy(update={"predicts": _predicts(model)}) for name, model in models.items()}
     table = pd.DataFrame(map(_row, models.values()))
     return [models.get(result.name, result) for result in results], {"pc_lasso": table}
+
+
+def _limit(model: PCLassoResult, baseline: str, level: float) -> float:
+    rank = int(level * (model.settings.n_permutations + 1) + 1e-9)
+    return min(model.lowest_null_ratios[baseline][rank - 1], 1.0) if rank else 0.0
 
 
 def _predicts(model: PCLassoResult) -> bool:

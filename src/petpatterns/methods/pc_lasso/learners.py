@@ -52,7 +52,7 @@ def penalised(problem: Problem, splits: Splits, paper: bool, rng: Generator) -> 
     return model, Learner(nested(problem, splits, trained, rng), model.predictor)
 
 
-def permutation_p_value(
+def permuted_ratios(
     problem: Problem,
     splits: Splits,
     sites: Array,
@@ -60,8 +60,8 @@ def permutation_p_value(
     baseline: Learner,
     count: int,
     rng: Generator,
-) -> float:
-    """How often outcomes that hold only the baseline give as low a ratio of test errors."""
+) -> Array:
+    """The ratio of test errors: first for the real outcome, then for outcomes that hold only the baseline."""
     draw = resampling.null_classes if problem.classify else resampling.null_outcomes
     nulls = draw(problem.outcome, baseline.predictor, problem.subjects, sites, count, rng)
     outcomes = np.column_stack([problem.outcome, nulls])
@@ -73,5 +73,4 @@ def permutation_p_value(
 
     width = np.clip(2**21 // splits.test.size, 1, 128)  # bounds the memory
     batches = np.split(outcomes, range(width, count + 1, width), axis=1)
-    ratios = np.concatenate([errors(model, batch) / errors(baseline, batch) for batch in batches])
-    return float(np.mean(ratios <= ratios[0] * (1 + 1e-6)))
+    return np.concatenate([errors(model, batch) / errors(baseline, batch) for batch in batches])

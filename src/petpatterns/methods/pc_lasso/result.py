@@ -1,5 +1,6 @@
 """What a `[[pc_lasso]]` analysis stores. docs/analysis-files.md explains each field."""
 
+from math import nan
 from typing import ClassVar
 
 import numpy as np
@@ -71,6 +72,8 @@ class PCLassoResult(PCLassoModel, Result):
     mse_intervals: dict[str, Interval] = {}
     mse_standard_errors: dict[str, Number] = {}
     ratio_intervals: dict[str, Interval] = {}
+    lowest_null_ratios: dict[str, list[float]] = {}
+    chance_limits: dict[str, float] = {}  # by baseline: the error ratio below which it is beaten
     auc_intervals: dict[str, Interval] = {}
     alpha: float = Field(alias="lambda")
     retained: list[str]
@@ -80,6 +83,12 @@ class PCLassoResult(PCLassoModel, Result):
     coef: list[float]
     tables: PCLassoTables
     maps: PCLassoMaps
+
+    def ratio(self, baseline: str) -> float:
+        """Of held-out errors. The published baselines are taken with their covariates."""
+        return self.mse_test["pc_lasso"] / (
+            self.mse_test.get(f"{baseline}_covariates", self.mse_test[baseline]) or nan
+        )
 
     def beats(self, baseline: str) -> bool | None:
         """The verdict after Holm's adjustment, or None if there was no test."""

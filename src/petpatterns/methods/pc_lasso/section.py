@@ -3,24 +3,38 @@
 from collections.abc import Iterator
 
 from petpatterns.drawing import wording
-from petpatterns.drawing.parts import Entry, Figure, Item, Link, Question, Section, Table
+from petpatterns.drawing.parts import Drawing, Entry, Figure, Item, Link, Question, Section, Table
 from petpatterns.drawing.wording import capital, known, number, p_value, span
 from petpatterns.methods import describe
 from petpatterns.methods.contract import Stored, of_type
 from petpatterns.methods.pc_lasso import figures, findings
+from petpatterns.methods.pc_lasso.methods_text import methods_text
 from petpatterns.methods.pc_lasso.result import PCLassoResult
 from petpatterns.methods.structures import structure_tables
 
 _INTRODUCTION = (
     "Each model combines a few voxel patterns to predict an outcome. It is judged on subjects that it has "
-    "not seen, beside two baselines: a constant, which uses no image, and the region's mean binding."
+    "not seen, beside simpler baselines: a constant, which uses no image, and the region's mean binding."
+)
+_CHANCE = (
+    "Left of the line, the patterns have the lower error. Grey bars are the ratios that the permutation test "
+    "cannot tell from chance, so a dot to the left of its bar, which is filled, beats that baseline."
 )
 _CAPTION = (
-    "A to C: how well each model predicts subjects held out from its fit. D, E: the patterns' coefficients "
+    "B, C: predictions for subjects who were held out of the fit. D, E: the patterns' coefficients "
     "and the error as the penalty λ grows; the least error on this curve is optimistic. F: the "
     "coefficients' spread, hollow if the penalty dropped the term. Below, the estimator: more binding "
     "where it is red raises the prediction, and where it is blue lowers it."
 )
+_OVERLAP = (
+    "The models are judged on the same people, so their errors rise and fall together, and the intervals "
+    "overlap even where one is clearly better. The ratio and its p-value decide."
+)
+_TERMS = {
+    "Pattern": "a map of weights over the voxels, in place of the region's one mean",
+    "Held out": "measured on people whom the model had not seen",
+}
+_ADJUSTED = "disease duration with the early years stretched, since binding changes most in them"
 
 
 def section(stored: Stored) -> Section | None:
@@ -28,9 +42,12 @@ def section(stored: Stored) -> Section | None:
         return None
     items: list[Item] = [_overview(results)]
     if len(results) > 1:
-        caption = "Each model's held-out error over its baseline's."
+        drawing = Drawing(
+            figures.draw_comparison, (results,), "Patterns against each baseline", results[0].paper
+        )
+        tested = any(result.chance_limits for result in results)
         items.insert(
-            0, Figure("figures/prediction.svg", figures.comparison(results), caption, "tables/pc_lasso.tsv")
+            0, Figure("figures/prediction.svg", drawing, _CHANCE if tested else _CHANCE.split(" Grey")[0])
         )
     entries = [_entry(result, stored) for result in results]
     better = [entry.finding for entry, result in zip(entries, results, strict=True) if result.beats("mean")]
@@ -38,22 +55,32 @@ def section(stored: Stored) -> Section | None:
     shown = len(better) if better and len(others) > 3 else 4
     heading = "Do patterns predict better than the regional mean?"
     question = Question(heading, better + others, findings.tally(results), shown)
-    text = list(_methods_text(results, stored.settings["duration_rate"]))
-    return Section("prediction", "Prediction", _INTRODUCTION, items, [question], entries, text)
+    text, terms, introduction = (
+        list(methods_text(results, stored.settings["duration_rate"])),
+        _TERMS,
+        _INTRODUCTION,
+    )
+    if any(result.duration_scale for result in results):
+        terms = terms | {"Adjusted duration": _ADJUSTED}
+    if any("subregions" in result.mse_test for result in results):
+        introduction += f" A harder one, the subregions, is {findings.SUBREGIONS}."
+    return Section("prediction", "Prediction", introduction, items, [question], entries, text, terms=terms)
 
 
 def _entry(result: PCLassoResult, stored: Stored) -> Entry:
     title, folder, remarks = findings.title(result), stored.folders[result.name], []
-    if scale := result.duration_scale:
+    if known((scale := result.duration_scale).get("cohort_rate")):
         remarks.append(
             f"Adjusted duration assumes a decay of {scale['rate']:g} a year. "
             f"This cohort's own regional mean gives {number(scale['cohort_rate'], 2)}."
         )
     if result.settings.hold_out:
         remarks.append(f"Validation held out one {wording.variable(result.settings.hold_out)} at a time.")
-    figure = Figure(
-        f"{folder}/model.svg", describe.drawing(result, title, figures.draw_model, stored.template), _CAPTION
+    first = (
+        f"A: {_CHANCE[0].lower()}{_CHANCE[1:]}" if result.chance_limits else "A: each model's held-out error."
     )
+    maps = "estimator", "stability_z"
+    figure = describe.figure(result, stored, "model", title, figures.draw_model, f"{first} {_CAPTION}", *maps)
     return Entry(
         title,
         findings.finding(result, stored.template),
@@ -63,31 +90,31 @@ def _entry(result: PCLassoResult, stored: Stored) -> Entry:
 
 
 def _overview(results: list[PCLassoResult]) -> Table:
-    rows = []
+    """As Tables 3 and 4 of Klyuzhin et al."""
+    rows, models = [], {"constant": "Constant", "mean": "Mean", "pc_lasso": "Patterns"}
     for result in results:
         errors = [
-            (number(result.mse_test[model]), f"all data {number(result.mse_all[model])}")
-            for key in ("constant", "mean", "pc_lasso")
-            for model in [f"{key}_covariates" if f"{key}_covariates" in result.mse_test else key]
+            number(own[f"{key}_covariates" if f"{key}_covariates" in own else key])
+            for key in models
+            for own in (result.mse_test, result.mse_all)
         ]
         link, kept = Link(capital(findings.outcome(result)), result.name), " ".join(result.retained) or "none"
         rows.append([(link, describe.source(result)), *errors, kept, findings.verdict(result)])
-    columns = [
-        "Outcome and source",
-        "Constant",
-        "Regional mean",
-        "Patterns",
-        "Terms kept",
-        "The patterns are",
-    ]
-    note = "Mean squared error (Brier score for two classes) on held-out subjects, and below it on all data."
+    errors = [f"{name}, {which}" for name in models.values() for which in ("held out", "all data")]
+    note = (
+        "Mean squared errors"
+        + ", or Brier scores for two classes" * any(result.classes for result in results)
+        + "."
+    )
     if any(result.covariates for result in results):
         note += " A model's covariates are in its baselines too."
+    columns = ["Outcome and source", *errors, "Terms kept", "The patterns are"]
     return Table("Prediction errors", columns, rows, "tables/pc_lasso.tsv", note, results[0].paper)
 
 
 def _tables(result: PCLassoResult, folder: str) -> Iterator[Table]:
     names, paper, rows = findings.model_names(result), result.paper, []
+    tested = bool(result.p_value("mean"))
     for key, name in names.items():
         spread = (
             f"± {number(result.mse_standard_errors[key], 2)}" if paper else span(*result.mse_intervals[key])
@@ -95,16 +122,22 @@ def _tables(result: PCLassoResult, folder: str) -> Iterator[Table]:
         cells = [capital(name), (number(result.mse_test[key]), spread), number(result.mse_all[key])]
         if result.auc:
             cells.append((f"{result.auc[key]:.2f}", "" if paper else span(*result.auc_intervals[key], 2)))
-        if not paper:
-            cells.append(span(*result.ratio_intervals[key], 2) if key != "pc_lasso" else "")
-            cells += [p_value(result.p_value(key, adjusted)) for adjusted in (False, True)]
+        cells.append(f"{result.ratio(key):.2f}" if key != "pc_lasso" else "")
+        if tested:
+            limit = result.chance_limits.get(key)
+            cells += (
+                ["", ""]
+                if not result.p_value(key)
+                else [f"{limit:.2f}" if limit else "–", p_value(result.p_value(key))]
+            )
         rows.append(cells)
-    columns = ["Model", "Held out", "All data", *(["AUC"] if result.auc else [])]
-    columns += [] if paper else ["Patterns' error over this", "p", "p, Holm"]
+    columns = ["Model", "Held out", "All data", *(["AUC"] if result.auc else []), "Patterns' error over this"]
+    columns += ["Beaten below", "p"] * tested
     title = (
         f"{capital(findings.error_name(result))}, with its {'standard error' if paper else '95% interval'}"
     )
-    yield Table(title, columns, rows, f"{folder}/errors.tsv", paper=paper)
+    note = _OVERLAP if tested else ""
+    yield Table(title, columns, rows, f"{folder}/errors.tsv", note, paper)
 
     if len(result.blocks) > 1:
         shares = zip(describe.block_names(result), result.block_shares, strict=True)
@@ -121,44 +154,3 @@ def _tables(result: PCLassoResult, folder: str) -> Iterator[Table]:
         rows = [[row["site"], row["n_scans"], *(number(row[key]) for key in names)] for row in sites]
         columns = ["Held out", "Scans", *map(capital, names.values())]
         yield Table("Error in each held-out set", columns, rows, f"{folder}/sites.tsv", paper=paper)
-
-
-def _methods_text(results: list[PCLassoResult], duration_rate: float) -> Iterator[str]:
-    settings, paper = [result.settings for result in results], results[0].paper
-    penalties = describe.either(findings.PENALTIES[own.penalty] for own in settings)
-    logistic = "; logistic for two classes" if any(result.classes for result in results) else ""
-    patterns = describe.either(findings.DECOMPOSITIONS[own.decomposition] for own in settings)
-    yield (
-        f"Outcomes were predicted by penalised regression ({penalties}{logistic}) on the scores of "
-        f"{describe.either(own.n_components for own in settings)} components ({patterns}), and compared "
-        "with a constant and with a regression on the regional mean."
-    )
-    if any(result.duration_scale for result in results):
-        yield (
-            f"Adjusted duration was 1 − exp(−{duration_rate:g} × years), rescaled to the range of the "
-            "durations."
-        )
-    if covariates := wording.listed(wording.variable(key) for result in results for key in result.covariates):
-        how = "penalised like the components" if paper else "unpenalised, and entered the baselines too"
-        yield f"Covariates ({covariates}) were {how}."
-    if paper:
-        yield (
-            "As published [1], components were computed once from all subjects, and the penalty was the "
-            "one with the least mean test error over 500 random splits that each held out 30%. This "
-            "procedure is optimistic, and gives no test between models."
-        )
-    else:
-        yield (
-            "Errors came from 5-fold cross-validation repeated 10 times, with a subject's visits kept "
-            "together, and the components and the penalty chosen within each training fold. Intervals came "
-            "from resampling subjects."
-        )
-    for own in (own for own in settings if own.hold_out):
-        yield f"For '{own.name}', the splits held out one {own.hold_out} at a time."
-    if not paper and (
-        counts := describe.either(own.n_permutations for own in settings if own.n_permutations)
-    ):
-        yield (
-            f"Each baseline was tested by {counts} Freedman-Lane permutations of the whole procedure, with "
-            "Holm's adjustment across models."
-        )

@@ -1,5 +1,6 @@
 """The report's section on patterns, with its figures."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -18,11 +19,14 @@ if TYPE_CHECKING:
 
 _INTRODUCTION = (
     "Principal components (PCs) are the patterns in which subjects differ most. Red and blue parts of a "
-    "pattern vary in opposite directions. Left hemispheres are mirrored, so that every map shows a right "
-    "one."
+    "pattern vary in opposite directions."
 )
+_MIRRORED = " In a region with sides, left hemispheres are mirrored, so that every map shows a right one."
 _CAPTION = "The loadings in slices, each with its share of the variance."
-_COSINES = " A cosine near 1 means the same pattern as in the top row, and one near 0 an unrelated one."
+_COSINES = (
+    " Each column holds the best matches of the top row's pattern. A cosine near 1 means the same pattern, "
+    "near −1 the same with its arbitrary sign reversed, and near 0 an unrelated one."
+)
 
 
 def section(stored: Stored) -> Section | None:
@@ -33,7 +37,14 @@ def section(stored: Stored) -> Section | None:
     for label, group in describe.by_region(results).items():
         if len(group) > 1:
             path, drawing = f"figures/loadings-{label}.svg", _matched(group, stored)
-            figure = Figure(path, drawing, _CAPTION + _COSINES, "tables/loading_matches.tsv")
+            maps = {
+                one.name: file
+                for one in group
+                for file in describe.map_files(one, stored, "loadings").values()
+            }
+            figure = Figure(
+                path, drawing, _CAPTION + _COSINES, maps | {"cosines": "tables/loading_matches.tsv"}
+            )
             items.append(Folded(drawing.title, figure, open=not items))
             shown_in |= {result.name: path for result in group}
     tables = _variance_table(results), _similarity_table(stored.tables["loading_groups"])
@@ -41,8 +52,21 @@ def section(stored: Stored) -> Section | None:
     results.sort(key=lambda result: result.settings.subgroup != "patients")
     entries = [_entry(result, stored, shown_in.get(result.name, "")) for result in results]
     question = Question("How do the subjects differ?", [entry.finding for entry in entries], shown=2)
-    method = "Principal components were computed from voxel values centred across scans."
-    return Section("patterns", "Patterns", _INTRODUCTION, items, [question], entries, [method])
+    introduction = _INTRODUCTION + _MIRRORED * any(not result.space for result in results)
+    return Section("patterns", "Patterns", introduction, items, [question], entries, [_methods_text(results)])
+
+
+def _methods_text(results: list[PCAResult]) -> str:
+    inputs = {"pca": "values centred across scans", "ssm": "logarithms centred within and across scans"}
+    count = describe.varying(results, lambda one: str(one.settings.n_components))
+    values = describe.varying(results, lambda one: inputs[one.settings.decomposition])
+    groups = list(dict.fromkeys(map(describe.subgroup, results)))
+    who = (
+        f"separately in these groups: {'; '.join(groups)}"
+        if groups[1:]
+        else f"in {describe.sample(results[0])}"
+    )
+    return f"We computed {count} principal components of {describe.voxels(results)}, from {values}, {who}."
 
 
 def _entry(result: PCAResult, stored: Stored, shown_in: str) -> Entry:
@@ -53,8 +77,8 @@ def _entry(result: PCAResult, stored: Stored, shown_in: str) -> Entry:
             f"PC{k} holds {share:.1%} ({overall}{describe.gradient(result, stored.template, row)})."
         )
     headline = f"{sum(shares):.0%} of the variance lies in {counted(len(shares), 'pattern')}"
-    drawing = describe.drawing(result, title, draw_loadings, stored.template)
-    figure = Figure(f"{stored.folders[result.name]}/loadings.svg", drawing, _CAPTION, shown_in=shown_in)
+    figure = describe.figure(result, stored, "loadings", title, draw_loadings, _CAPTION, "loadings")
+    figure = replace(figure, shown_in=shown_in)
     return Entry(
         title,
         describe.finding(result, title, headline, sentences),
@@ -75,13 +99,18 @@ def draw_loadings(sheet: "Sheet", result: PCAResult, template: Template) -> None
 
 
 def _matched(results: list[PCAResult], stored: Stored) -> Drawing:
-    """Each of one block. Under each of the first one's components stands its match, with the same sign."""
+    """Each of one block. Under each of the first one's components stands its match, as it is stored."""
     first, matches, rows = results[0], stored.tables["loading_matches"], []
     (part,) = describe.parts_of(first, stored.template)
     for result in results:
         own = matches[(matches["first"] == first.name) & (matches["second"] == result.name)]
         cells = [
-            Cell.of(_name(result, k - 1), part, sign * result.maps.loadings[k - 1], f"cosine {cosine:.2f}")
+            Cell.of(
+                _name(result, k - 1),
+                part,
+                result.maps.loadings[k - 1],
+                f"cosine {sign * cosine:.2f}".replace("-", "−"),
+            )
             for k, sign, cosine in zip(own["second_component"], own["sign"], own["cosine"], strict=True)
         ]
         if result is first:
@@ -89,8 +118,7 @@ def _matched(results: list[PCAResult], stored: Stored) -> Drawing:
         label = f"{capital(describe.block_names(result)[0])}, {describe.subgroup(result)}"
         rows.append((f"{label} ({describe.sample(result)})", cells))
     title = f"Patterns of {describe.measure(first)} in the {part.region}, by side and subgroup"
-    about = "Each with its share of the variance. Columns and signs are matched to the top row."
-    return Drawing(draw_maps, (rows,), title, about)
+    return Drawing(draw_maps, (rows,), title)
 
 
 def _name(result: PCAResult, index: int) -> str:

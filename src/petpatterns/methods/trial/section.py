@@ -8,7 +8,7 @@ from petpatterns.core.template import Template
 from petpatterns.drawing import wording
 from petpatterns.drawing.colours import GREY, INK, PURPLE
 from petpatterns.drawing.maps import Cell, draw_maps
-from petpatterns.drawing.parts import Entry, Figure, Finding, Link, Question, Section, Table
+from petpatterns.drawing.parts import Entry, Finding, Link, Question, Section, Table
 from petpatterns.drawing.wording import capital, known
 from petpatterns.methods import describe
 from petpatterns.methods.contract import Stored, of_type
@@ -25,7 +25,7 @@ _INTRODUCTION = (
     "steadiest."
 )
 _METHODS = (
-    "Trial sizes were computed from the mean and SD of the change from the first scan. Voxel weights were "
+    "Sizes came from the mean and SD of the change from the first scan. Voxel weights were "
     "the regularised inverse covariance of the change times its mean, judged on held-out subjects, and "
     "intervals came from bootstrap resamples of the subjects."
 )
@@ -38,8 +38,7 @@ def section(stored: Stored) -> Section | None:
     entries, rows = [], []
     for result in results:
         title, folder = f"Trial size from {describe.source(result)}", stored.folders[result.name]
-        drawing = describe.drawing(result, title, draw, stored.template)
-        figure = Figure(f"{folder}/trial.svg", drawing, _CAPTION, f"{folder}/changes.tsv")
+        figure = describe.figure(result, stored, "trial", title, draw, _CAPTION, "weights")
         entries.append(Entry(title, _finding(result, title), [figure, *structure_tables(result, folder)], []))
         source = Link(capital(describe.place(result)), result.name), describe.measure(result)
         design = f"{result.settings.follow_up_years:g}", f"{result.settings.slowing:.0%}"
@@ -49,7 +48,16 @@ def section(stored: Stored) -> Section | None:
         "Patients an arm", columns, rows, "tables/trial.tsv", note="Under each number, its 95% interval."
     )
     question = Question("How many patients would a trial need?", [entry.finding for entry in entries])
-    return Section("trial", "Trial size", _INTRODUCTION, [table], [question], entries, [_METHODS])
+    aims = describe.varying(results, _aim)
+    first = (
+        f"A trial was sized from {describe.voxels(results)}, for 80% power at a two-sided 5% level and "
+        f"{aims}."
+    )
+    return Section("trial", "Trial size", _INTRODUCTION, [table], [question], entries, [first, _METHODS])
+
+
+def _aim(result: TrialResult) -> str:
+    return f"a slowing of {result.settings.slowing:.0%} over {result.settings.follow_up_years:g} years"
 
 
 def draw(sheet: "Sheet", result: TrialResult, template: Template) -> None:
@@ -59,7 +67,7 @@ def draw(sheet: "Sheet", result: TrialResult, template: Template) -> None:
     sheet.panels_in_row, changes = 2, result.tables.changes
     axes = sheet.panel(f"Change over {result.settings.follow_up_years:g} years", "Change", indent=8)
     for y, (name, colour) in enumerate(zip(_ENDPOINTS, (GREY, PURPLE), strict=True)):
-        sheet.dots(axes, changes[name], y + np.linspace(-0.25, 0.25, len(changes)), colour)
+        sheet.dots(axes, changes[name], y + np.linspace(-0.25, 0.25, len(changes)), colour, label="_patients")
     axes.axvline(0, color=INK, lw=0.7)
     axes.set_yticks([0, 1], [name.replace(" ", "\n") for name in _ENDPOINTS.values()])
     axes.set_ylim(1.5, -0.5)
@@ -86,5 +94,4 @@ def _finding(result: TrialResult, title: str) -> Finding:
             f"The pattern {verdict}: it needs {result.ratio:.0%} of the mean's number ({low:.0%} to "
             f"{high:.0%})."
         )
-    aim = f"a slowing of {result.settings.slowing:.0%} over {result.settings.follow_up_years:g} years"
-    return describe.finding(result, title, f"{aim} needs {wording.listed(sizes)}", sentences)
+    return describe.finding(result, title, f"{_aim(result)} needs {wording.listed(sizes)}", sentences)

@@ -1,18 +1,46 @@
 "use strict";
 
-// A link to an analysis opens it, and whatever it is folded into.
+// A link opens its target, and whatever that is folded into. The browser scrolls, so that Back returns.
 function reveal(hash) {
   const target = document.getElementById(hash.slice(1));
   for (let node = target; node; node = node.parentElement) {
     if (node.tagName === "DETAILS") node.open = true;
   }
-  target?.scrollIntoView();
+  return target;
 }
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
   if (link) reveal(link.hash);
 });
-reveal(location.hash);
+reveal(location.hash)?.scrollIntoView();
+
+let folded = [];
+addEventListener("beforeprint", () => {
+  folded = [...document.querySelectorAll("details:not([open])")];
+  for (const one of folded) one.open = true;
+  for (const image of document.images) image.loading = "eager";
+});
+addEventListener("afterprint", () => folded.forEach((one) => (one.open = false)));
+
+// The clipboard's newer interface is not open to a page that is a file.
+function copy(button, forms) {
+  const write = (event) => {
+    event.preventDefault();
+    for (const [type, text] of Object.entries(forms)) event.clipboardData.setData(type, text);
+  };
+  document.addEventListener("copy", write, { once: true });
+  const label = (button.dataset.label ??= button.textContent);
+  button.textContent = document.execCommand("copy") ? "Copied" : "Select it and copy";
+  setTimeout(() => (button.textContent = label), 1500);
+}
+for (const button of document.querySelectorAll(".table .copy")) {
+  button.addEventListener("click", () => {
+    const table = button.closest(".table").querySelector("table").cloneNode(true);
+    for (const note of table.querySelectorAll("small")) note.textContent &&= ` (${note.textContent})`;
+    const rows = [...table.rows].map((row) => [...row.cells].map((cell) => (cell.textContent = cell.textContent)));
+    copy(button, { "text/plain": rows.map((row) => row.join("\t")).join("\n"), "text/html": table.outerHTML });
+  });
+}
 
 for (const player of document.querySelectorAll(".player")) {
   const slider = player.querySelector("input");
@@ -47,51 +75,3 @@ for (const player of document.querySelectorAll(".player")) {
     timer = setInterval(() => (atEnd() ? pause() : show(slider.valueAsNumber + 1)), 400);
   });
 }
-
-const scans = document.getElementById("scans");
-const headings = [...scans.tHead.rows[0].cells];
-const collator = new Intl.Collator("en", { numeric: true });
-
-headings.forEach((heading, column) => {
-  heading.addEventListener("click", () => {
-    const direction = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-    for (const other of headings) other.removeAttribute("aria-sort");
-    heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
-    const rows = [...scans.tBodies[0].rows].map((row) => {
-      const cell = row.cells[column];
-      return { row, text: cell.textContent, value: Number(cell.dataset.value) };
-    });
-    const order = (a, b) => (Number.isNaN(a.value) ? collator.compare(a.text, b.text) : a.value - b.value);
-    rows.sort((a, b) => !a.text - !b.text || direction * order(a, b)); // empty cells stay last
-    scans.tBodies[0].append(...rows.map(({ row }) => row));
-  });
-});
-
-const overlay = document.getElementById("overlay");
-let shown = null;
-
-function openOverlay(row) {
-  if (!row?.dataset.overlay) return;
-  shown = row;
-  overlay.querySelector("img").src = row.dataset.overlay;
-  document.getElementById("overlay-name").textContent = row.dataset.name;
-  document.getElementById("overlay-message").textContent = row.lastElementChild.textContent;
-  if (!overlay.open) overlay.showModal();
-}
-function step(by) {
-  const rows = [...scans.querySelectorAll("[data-overlay]")];
-  openOverlay(rows[rows.indexOf(shown) + by]);
-}
-scans.addEventListener("click", (event) => openOverlay(event.target.closest("tr")));
-scans.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.target.tagName !== "TR") return;
-  event.preventDefault(); // or the same key would press the dialog's first button
-  openOverlay(event.target);
-});
-overlay.addEventListener("click", (event) => {
-  if (event.target.dataset.step) step(Number(event.target.dataset.step));
-});
-overlay.addEventListener("keydown", (event) => {
-  const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (by) step(by);
-});

@@ -1,0 +1,88 @@
+"""What this run's models were, in sentences for a manuscript."""
+
+from collections.abc import Callable, Iterator
+
+from petpatterns.drawing import wording
+from petpatterns.methods import describe
+from petpatterns.methods.pc_lasso import findings
+from petpatterns.methods.pc_lasso.result import PCLassoResult
+
+_COMPONENTS = {
+    "pca": "principal components",
+    "sparse_pca": "sparse principal components",
+    "nmf": "non-negative components",
+    "ssm": "components of the scaled subprofile model",
+}
+
+
+def methods_text(results: list[PCLassoResult], duration_rate: float) -> Iterator[str]:
+    def varying(value: Callable[[PCLassoResult], str]) -> str:
+        return describe.varying(results, value)
+
+    paper = results[0].paper
+    outcomes = wording.listed(map(findings.outcome, results))
+    regression = varying(
+        lambda one: f"{'logistic ' * bool(one.classes)}{findings.PENALTIES[one.penalty]} regression"
+    )
+    components = varying(lambda one: f"{one.settings.n_components} {_COMPONENTS[one.decomposition]}")
+    yield (
+        f"We predicted {outcomes} from {describe.voxels(results)}, in "
+        f"{wording.counted(len(results), 'model')} [1]."
+    )
+    yield f"We used {regression}, on the scores of {components}."
+    if any(result.duration_scale for result in results):
+        yield (
+            f"Adjusted duration was 1 − exp(−{duration_rate:g} × years), rescaled linearly to run from the "
+            "shortest duration to the longest."
+        )
+    if adjusted := [result for result in results if result.covariates]:
+        covariates = describe.varying(
+            adjusted, lambda one: wording.listed(map(wording.variable, one.covariates))
+        )
+        how = "penalised like the components" if paper else "unpenalised, and entered the baselines too"
+        yield f"Covariates{describe.scope(adjusted, results)} ({covariates}) were {how}."
+    yield "The baselines were a constant and a regression on the regional mean."
+    for key, name in (
+        ("subregions", f"a regression on {findings.SUBREGIONS}"),
+        ("features", "a LASSO on the study's own features"),
+    ):
+        if own := [result for result in results if key in result.mse_test]:
+            yield f"A further baseline{describe.scope(own, results)} was {name}."
+    yield f"Errors came from {varying(_splits)}."
+    if paper:
+        yield (
+            "As published [1], components were computed once from all subjects, and the penalty was the "
+            "one with the least mean test error. This procedure is optimistic, and gives no test between "
+            "models."
+        )
+        return
+    together = ", and a subject's visits were kept together" * any(
+        one.n_scans > one.n_subjects for one in results
+    )
+    yield f"The components and the penalty were chosen within each training set{together}."
+    yield "Intervals came from resampling subjects."
+    if tested := [result for result in results if result.p_value("mean")]:
+        holm = f", with Holm's adjustment over the {len(tested)} models" * (len(tested) > 1)
+        yield (
+            "The whole procedure was tested against the baselines by "
+            f"{describe.varying(tested, _nulls)}{holm}."
+        )
+
+
+def _splits(result: PCLassoResult) -> str:
+    if result.settings.hold_out:
+        return f"holding out one {wording.variable(result.settings.hold_out)} at a time"
+    return (
+        "500 random splits that each held out 30%"
+        if result.paper
+        else "5-fold cross-validation repeated 10 times"
+    )
+
+
+def _nulls(result: PCLassoResult) -> str:
+    count = f"{result.settings.n_permutations:,}"
+    if result.classes:
+        return f"{count} reassignments of the classes by the baseline's odds"
+    if result.n_scans > result.n_subjects:
+        return f"{count} random sign flips of each subject's residuals"
+    return f"{count} Freedman-Lane permutations"
