@@ -1,6 +1,6 @@
-"""DaTscans with no MRI beside ANTsPy's affine fit to a real FP-CIT average, on one core each.
+"""DaTscans with no MRI: beside ANTsPy's affine fit, a thousand to their report, and one to its page.
 
-Usage: PETPATTERNS_DATA=... python benchmarks/datscan_speed.py WORK_FOLDER
+Usage: PETPATTERNS_DATA=... python benchmarks/datscan_speed.py WORK_FOLDER [peer] [thousand] [page]
 It uses the scans that `validation/clinic_scans.py WORK_FOLDER spect` simulated.
 """
 
@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from peers import OCCIPITAL, Ants
-from pipeline_speed import ATLAS, DATA, PETPATTERNS, measured
+from pipeline_speed import ATLAS, DATA, PETPATTERNS, fresh_run, measured, multiplied
+from playwright.sync_api import sync_playwright
 
-from petpatterns import load
+from petpatterns import load, predict
 from petpatterns.core.image import transformed
 from petpatterns.core.regions import SCHEMES
 from petpatterns.io.images import ImageFile
@@ -61,16 +62,47 @@ def ours(folder, count):
     ).seconds
 
 
-if __name__ == "__main__":
-    folder = Path(sys.argv[1]).absolute() / "datscans"
+def peer(folder):
+    """One core a side."""
     scans = read_json(folder / "truth.json")["scans"]
     few, whole = ours(folder, 4), ours(folder, len(scans))
     found = load(folder / "timed").regions.query("region == 'putamen'")["mean"].to_numpy().reshape(-1, 2) - 1
     theirs, seconds = by_ants(folder, scans)
     true = np.array([true_sbr(folder, row) for row in scans])
-    each, peer = (whole - few) / (len(scans) - 4), seconds / len(scans)
+    each, other = (whole - few) / (len(scans) - 4), seconds / len(scans)
     print(
         f"petpatterns: {whole:.1f} s, {each:.2f} s a scan more; SBR off by {np.abs(found - true).mean():.3f}"
     )
-    print(f"ANTsPy: {seconds:.1f} s, {peer:.2f} s a scan; SBR off by {np.abs(theirs - true).mean():.3f}")
-    print(f"ratio {peer / each:.1f} a scan, and {seconds / whole:.1f} with our start-up and report")
+    print(f"ANTsPy: {seconds:.1f} s, {other:.2f} s a scan; SBR off by {np.abs(theirs - true).mean():.3f}")
+    print(f"ratio {other / each:.1f} a scan, and {seconds / whole:.1f} with our start-up and report")
+
+
+def thousand(folder):
+    many = multiplied(folder, folder.with_name("thousand"), 1000)
+    print(fresh_run(many))
+    report = many / "study-results/report.html"
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        start = time.perf_counter()
+        tab.goto(report.as_uri())
+        print(f"{report.stat().st_size / 1e6:.1f} MB, open in {time.perf_counter() - start:.1f} s")
+
+
+def page(folder):
+    """The real DaTscan, from DICOM, against a model of the default analyses."""
+    model, out = multiplied(folder, folder.with_name("page"), 44), folder.with_name("page") / "scored"
+    fresh_run(model)
+    (model / "new.csv").write_text(f"subject,tracer,image,age\n1,FP-CIT,{DATA}/datscan/real/scan.dcm,70\n")
+    for _ in range(3):
+        shutil.rmtree(out, ignore_errors=True)
+        command = measured(*PETPATTERNS, "predict", model / "study-results", model / "new.csv", "--out", out)
+        shutil.rmtree(out)
+        start = time.perf_counter()
+        predict(model / "study-results", model / "new.csv", out=out)
+        print(f"the command: {command.seconds:.1f} s; from Python: {time.perf_counter() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    for section in (peer, thousand, page):
+        if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            section(Path(sys.argv[1]).absolute() / "datscans")

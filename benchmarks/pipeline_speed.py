@@ -71,6 +71,29 @@ def simulated(folder, n_scans, scanner, real=True):
     return folder
 
 
+def multiplied(source, folder, count):
+    """A larger study: the same people over again, each copy with noise of its own."""
+    if not (folder / "study.toml").exists():
+        folder.mkdir(exist_ok=True)
+        scans, clinical = (pd.read_csv(source / f"{name}.csv") for name in ("scans", "clinical"))
+        scans, rng = (
+            scans.iloc[np.arange(count) % len(scans)].reset_index(drop=True),
+            np.random.default_rng(0),
+        )
+        for index, name in enumerate(scans["image"]):
+            image = ImageFile(source / name).volume()
+            noise = rng.normal(1, 0.1, image.data.shape).astype(np.float32)
+            write_image(folder / f"{index}.nii.gz", image.with_data(image.data * noise))
+        people = clinical.set_index("subject").loc[scans["subject"]].reset_index(drop=True)
+        people.to_csv(folder / "clinical.csv", index_label="subject")
+        anatomy = {name: source / scans[name] for name in ("t1", "segmentation") if name in scans}
+        scans = scans.assign(subject=scans.index, image=scans.index.astype(str) + ".nii.gz", **anatomy)
+        scans.to_csv(folder / "scans.csv", index=False)
+        settings = (source / "study.toml").read_text()
+        (folder / "study.toml").write_text(settings + ATLAS * ("[atlas]" not in settings))
+    return folder
+
+
 def fresh_run(folder, name="study"):
     shutil.rmtree(folder / f"{name}-results", ignore_errors=True)
     return measured(*PETPATTERNS, "run", folder / f"{name}.toml", "--out", folder / f"{name}-results")

@@ -6,7 +6,7 @@ from pathlib import Path
 from petpatterns.study.settings import study_file
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def test_the_settings_reference_is_current():
@@ -16,7 +16,9 @@ def test_the_settings_reference_is_current():
 
 def test_every_study_file_in_the_docs_is_valid():
     examples = [
-        text for page in PAGES for text in re.findall(r"```toml\n(.*?)```", page.read_text("utf-8"), re.S)
+        text
+        for page in PAGES
+        for text in re.findall(r"```toml[^\n]*\n(.*?)```", page.read_text("utf-8"), re.S)
     ]
     assert len([study_file().model_validate(tomllib.loads(text)) for text in examples]) > 5
 

@@ -32,8 +32,8 @@ class HeadModel:
     def brain(self) -> Image:
         """On the T1's grid. Some atlases label no white matter, so gaps are closed."""
         labelled = np.pad(self.atlas.labels.on(self.atlas.t1, order=0).data > 0, 4)
-        closed = ndimage.binary_fill_holes(ndimage.binary_closing(labelled, iterations=3))
-        return self.atlas.t1.with_data(closed[4:-4, 4:-4, 4:-4])
+        gaps, _ = ndimage.label(~ndimage.binary_closing(labelled, iterations=3))
+        return self.atlas.t1.with_data(gaps[4:-4, 4:-4, 4:-4] != gaps[0, 0, 0])
 
     @cached_property
     def centre(self) -> Array:

@@ -1,4 +1,4 @@
-"""The template, and the diffeomorphic warp of one hemisphere's labels on to it."""
+"""The template, and the invertible warp of one hemisphere's labels on to it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from petpatterns.core.image import Array, Image, rotation, transformed, translat
 from petpatterns.core.regions import Region
 from petpatterns.core.template import STRIATUM, Template
 from petpatterns.imaging.anatomy import Anatomy, forward_axis
-from petpatterns.imaging.itk import demons
+from petpatterns.imaging.outlines import match_outlines
 
 # These only make the template sit and tilt about as a right striatum does in MNI space.
 _STRIATUM_CENTRE = np.array([20.0, 5.0, 3.0])
@@ -99,7 +99,7 @@ def _warp_shapes(targets: list[Image], sources: list[Image]) -> tuple[Array, flo
     voxel_mm = grid.spacing[0]
     fixed, moving = signed(targets), signed([source.moved(linear).on(grid) for source in sources])
     for stiffness in _STIFFNESS_VOXELS:
-        moved = demons(fixed, moving, [(2 * voxel_mm, 12), (voxel_mm, 8)], stiffness * voxel_mm)
+        moved = match_outlines(fixed, moving, stiffness)
         slopes = np.gradient(moved.reshape(*grid.data.shape, 3), voxel_mm, axis=(0, 1, 2))
         jacobian = float(np.sum(slopes[0] * np.cross(slopes[1], slopes[2]), axis=-1).min())
         if jacobian > _NEAR_FOLDING:

@@ -60,7 +60,7 @@ def imaging_text(results: Results) -> Iterator[str]:
         )
         yield (
             "With left hemispheres mirrored, each side's "
-            f"{wording.listed(block['region'] for block in sided)} labels were warped by diffeomorphic "
+            f"{wording.listed(block['region'] for block in sided)} labels were warped by compositive "
             f"demons to a {results.template.affine[0, 0]:.2g} mm template, {origin}, and the image was "
             "sampled through that warp."
         )

@@ -1,0 +1,91 @@
+"""The warp of a T1 to the atlas beside ANTsPy's SyN, on one core each; and the memory of 500 whole brains.
+
+Usage: PETPATTERNS_DATA=... python benchmarks/brain_speed.py WORK_FOLDER [warp] [memory]
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from peers import Ants
+from pipeline_speed import DATA, fresh_run, multiplied
+from threadpoolctl import threadpool_limits
+
+from petpatterns.core.image import transformed
+from petpatterns.core.regions import SCHEMES
+from petpatterns.core.structures import structures
+from petpatterns.demo import simulate_in_parallel
+from petpatterns.imaging.anatomy import Anatomy, build_anatomy, faceless_t1, whole_labels
+from petpatterns.imaging.atlas import carry_labels
+from petpatterns.imaging.head_model import HeadModel
+from petpatterns.imaging.whole_brain import BrainAtlas, warp_t1
+from petpatterns.io.images import ImageFile
+from petpatterns.simulation.scanner import Scanner
+from petpatterns.simulation.study import Simulation
+
+
+def anatomy_of(labels, t1):
+    whole = build_anatomy(labels, t1)
+    return Anatomy(whole.labels, faceless_t1(whole))
+
+
+def overlap(atlas, found):
+    """Mean Dice over the cortex and the deep structures, of MUSE labels on the atlas's grid."""
+    ours, theirs = (
+        structures(name) | {"cortex": SCHEMES[name]["cortex"].both} for name in ("muse", "cerebra")
+    )
+    masks = [
+        (np.isin(found.ravel(), ours[name]), np.isin(atlas.labels.data.ravel(), theirs[name]))
+        for name in ours
+    ]
+    return np.mean([2 * (one & other).sum() / (one.sum() + other.sum()) for one, other in masks])
+
+
+def warp(work):
+    """On six IXI heads that development did not use. Both sides see only the T1, but for our last row."""
+    labels, t1 = (ImageFile(DATA / "atlas" / name).volume() for name in ("cerebra.mgz", "T1.mgz"))
+    striatum = {name: SCHEMES["cerebra"][name] for name in ("putamen", "caudate")}
+    atlas, tool, rows = (
+        BrainAtlas(HeadModel(anatomy_of(whole_labels(labels), t1), striatum), "cerebra"),
+        Ants(),
+        [],
+    )
+    atlas.targets(0), atlas.model.head  # once for each worker
+    for path in [one for one in sorted(DATA.glob("ixi/*DLMUSE*")) if "IXI175" not in one.name][1::16]:
+        own = whole_labels(ImageFile(path).volume(as_stored=True))
+        head = ImageFile(path.with_name(path.name.replace("_DLMUSE", ""))).volume()
+        for name, scheme in (("ours, T1 alone", None), ("ours, with its labels", "muse")):
+            start = time.process_time()
+            anatomy = anatomy_of(own if scheme else carry_labels(atlas.model, head).labels, head)
+            affine, deformation = warp_t1(atlas, anatomy, scheme)
+            seconds, points = time.process_time() - start, transformed(affine, deformation.points(atlas.grid))
+            rows.append((name, seconds, overlap(atlas, own.at(points, order=0))))
+        # SyN is given the brain cut out, which helps it.
+        brain, fixed = anatomy_of(own, head).t1, tool.image(atlas.t1.data, atlas.t1.affine)
+        start = time.process_time()
+        transforms = tool.ants.registration(fixed, tool.image(brain.data, brain.affine), "SyN")[
+            "fwdtransforms"
+        ]
+        seconds = time.process_time() - start
+        moved = tool.ants.apply_transforms(
+            fixed, tool.image(own.data, own.affine), transforms, "nearestNeighbor"
+        )
+        rows.append(("SyN", seconds, overlap(atlas, moved.numpy())))
+    table = pd.DataFrame(rows, columns=["warp", "seconds", "dice"]).groupby("warp").mean()
+    print(table.assign(ratio=table["seconds"]["SyN"] / table["seconds"]).round(3))
+
+
+def memory(work):
+    """Fifty simulated people, each ten times with fresh noise, by the default analyses."""
+    if not (folder := work / "brains").exists():
+        simulate_in_parallel(folder, Simulation(9001, 30, 20, ["FDG"], Scanner(3.0, 6), DATA / "ixi"))
+    print(fresh_run(multiplied(folder, work / "many-brains", 500)))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        for section in (warp, memory):
+            if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
+                section(Path(sys.argv[1]).absolute())
