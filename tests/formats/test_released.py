@@ -58,7 +58,13 @@ def test_its_model_scores_as_it_did(released):
     assert "from an earlier release" in sheet.read_text(encoding="utf-8")
     with pytest.raises(InputError, match="cannot calibrate"):
         predict(released / "results", new / "scans.csv", out=released / "no", calibrate=True)
-    pd.testing.assert_frame_equal(found, read_tsv(new / "predictions.tsv"), check_dtype=False, atol=0.02)
+    # The scan is warped anew, which moves its voxels by a tenth of a millimetre.
+    before, numbers = read_tsv(new / "predictions.tsv"), ["value", "low", "high"]
+    pd.testing.assert_frame_equal(
+        found.drop(columns=numbers), before.drop(columns=numbers), check_dtype=False
+    )
+    moved = (found[numbers] - before[numbers]).abs().max(axis=1, skipna=False)
+    assert (moved < 0.01 * (before["high"] - before["low"])).all()
     z = read_tsv(new / "z_scores.tsv").merge(
         read_tsv(released / "out/z_scores.tsv"), on=["region", "quantity"]
     )

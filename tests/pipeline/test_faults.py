@@ -1,18 +1,23 @@
 """However a run is spread out or cut short, the command ends with the same numbers."""
 
 import errno
+import gzip
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import nibabel as nib
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from phantoms import phantom, write_scan, write_study
 from studies import contents, finished_steps
 
-from petpatterns import cli, run
+from petpatterns import InputError, cli, run
+from petpatterns.io.images import ImageFile
 from petpatterns.pipeline.workers import granted_jobs
 
 PETPATTERNS = [sys.executable, "-m", "petpatterns"]
@@ -155,3 +160,25 @@ def test_the_default_number_of_jobs_respects_a_slurm_grant(monkeypatch):
     assert granted_jobs() == 2
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     assert granted_jobs() == 1
+
+
+def test_a_large_file_is_read_anew_when_mended_or_changed_in_the_middle(tmp_path):
+    row = write_scan(tmp_path, phantom(0))
+    image, path = ImageFile(tmp_path / row["image"]).volume(), tmp_path / "large.nii.gz"
+    padded = np.pad(image.data, [(0, 0), (0, 0), (0, 150)])
+    padded += np.random.default_rng(0).random(padded.shape)
+    study = write_study(tmp_path, [row | {"image": path}])
+
+    def stored(data):  # uncompressed, so that its size stays the same
+        return gzip.compress(nib.Nifti1Image(data, image.affine).to_bytes(), 0, mtime=0)
+
+    sound = stored(padded)
+    path.write_bytes(sound[:3_000_000] + bytes(8) + sound[3_000_008:])
+    with pytest.raises(InputError, match="damaged"):
+        run(study, jobs=1)
+    path.write_bytes(sound)
+    before = run(study, jobs=1).regions["mean"]
+    padded[: len(padded) // 2, :, 10:-10] *= 1.3
+    path.write_bytes(stored(padded))
+    assert len(sound) == path.stat().st_size > 5e6
+    assert (run(study, jobs=1).regions["mean"] / before).max() > 1.05

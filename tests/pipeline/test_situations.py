@@ -206,8 +206,8 @@ def test_own_regions_as_target_and_reference(tmp_path):
 
 def in_muse(labels):
     renumbered = np.where(labels.data > 0, 81, 0).astype(np.int16)
-    for name, region in FREESURFER.items():
-        for ours, theirs in zip(region, SCHEMES["muse"][name], strict=True):
+    for name in ("putamen", "caudate", "occipital", "cerebellum"):
+        for ours, theirs in zip(FREESURFER[name], SCHEMES["muse"][name], strict=True):
             renumbered[np.isin(labels.data, ours)] = theirs[0]
     return labels.with_data(renumbered)
 

@@ -33,7 +33,7 @@ class Anatomy:
         """The centres of the voxels with these labels."""
         if (key := tuple(labels)) not in self._points:
             indices, values = self._labelled
-            chosen = indices[np.isin(values, key, kind="table")]
+            chosen = indices[np.isin(values, np.array(key, int), kind="table")]
             voxels = np.array(np.unravel_index(chosen, self.labels.data.shape, order="F")).T
             self._points[key] = transformed(self.labels.affine, voxels)
         return self._points[key]

@@ -26,6 +26,7 @@ from petpatterns.results.folder import ResultsFolder
 
 _REFUSAL = "refused.txt"
 _CONTENTS = ".contents.json"
+_END_BYTES = 2**18
 _ABANDONED_S, _KEPT_S = 3600, 30 * 86400
 
 
@@ -47,6 +48,7 @@ class Cache:
         self._memo = folder.work / "digests.json"
         self._known: dict[str, str] = _memo(self._memo)
         self._digests: dict[Path, str] = {}
+        self._stamps: dict[Path, list[str]] = {}
         self._used: set[Path] = set()
 
     def read_digests(self, files: Iterable[ImageFile], threads: int) -> None:
@@ -58,18 +60,19 @@ class Cache:
             self._known |= dict(zip(new, pool.map(_file_digest, new.values()), strict=True))
         if new:
             self._folder.replace(self._memo, json_text(self._known))
+        self._stamps |= {file.path: [stamps[part] for part in own] for file, own in parts.items()}
         self._digests |= {
             file.path: "".join(self._known[stamps[part]] for part in own) for file, own in parts.items()
         }
 
     def places(self, task: Task) -> tuple[Path, Path]:
-        """The folders for the task's output and for its refusal, which also depends on file names."""
-        paths: list[str] = []
+        """The folders for the task's output and for its refusal, which ends if a file is moved or touched."""
+        stamps: list[str] = []
         key = _digest(
-            json.dumps([task.step, task.arguments], default=lambda value: self._plain(value, paths)).encode()
+            json.dumps([task.step, task.arguments], default=lambda value: self._plain(value, stamps)).encode()
         )
         done = self._folder.cache / f"{task.step.__name__}-{key}"
-        refused = done.with_name(f"{done.name}-{_digest(str(paths).encode())[:8]}")
+        refused = done.with_name(f"{done.name}-{_digest(str(stamps).encode())[:8]}")
         self._used |= {done, refused}
         return done, refused
 
@@ -98,9 +101,9 @@ class Cache:
                 with tempfile.TemporaryDirectory(dir=self._folder.scratch) as bin:
                     path.rename(Path(bin) / "unused")
 
-    def _plain(self, value: Any, paths: list[str]) -> Any:
+    def _plain(self, value: Any, stamps: list[str]) -> Any:
         if isinstance(value, ImageFile):
-            paths.append(str(value.path))
+            stamps += self._stamps[value.path]
             return [self._digests[value.path], value.orientation]
         if isinstance(value, Path):
             return value.name  # of another task's folder, so it holds that task's key
@@ -182,5 +185,10 @@ def _stamp(path: Path) -> str:
 
 
 def _file_digest(path: Path) -> str:
+    """A gzip file ends with a checksum of all that it holds, so a large one need not be read twice."""
     with path.open("rb") as file:
+        if path.suffix.lower() in (".gz", ".mgz") and (size := path.stat().st_size) > 16 * _END_BYTES:
+            start = file.read(_END_BYTES)
+            file.seek(-_END_BYTES, os.SEEK_END)
+            return _digest(b"%d %b%b" % (size, start, file.read()))
         return hashlib.file_digest(file, xxh3_128).hexdigest()
