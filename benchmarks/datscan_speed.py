@@ -92,7 +92,8 @@ def page(folder):
     """The real DaTscan, from DICOM, against a model of the default analyses."""
     model, out = multiplied(folder, folder.with_name("page"), 44), folder.with_name("page") / "scored"
     fresh_run(model)
-    (model / "new.csv").write_text(f"subject,tracer,image,age\n1,FP-CIT,{DATA}/datscan/real/scan.dcm,70\n")
+    row = f"1,FP-CIT,{DATA}/datscan/real/scan.dcm,70,left"
+    (model / "new.csv").write_text(f"subject,tracer,image,age,worse_body_side\n{row}\n")
     for _ in range(3):
         shutil.rmtree(out, ignore_errors=True)
         command = measured(*PETPATTERNS, "predict", model / "study-results", model / "new.csv", "--out", out)

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
@@ -46,6 +47,8 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
         with threadpool_limits(1):
             yield _InThisProcess()
     else:
+        # loky renews a worker that has grown, as one that holds an atlas does. No work is lost.
+        warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
         # Unlike the standard pool, loky's does not run the user's script again in each worker.
         pool = loky.ProcessPoolExecutor(jobs, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
         try:
