@@ -44,7 +44,7 @@ def overlap(atlas, found):
 
 
 def warp(work):
-    """On six IXI heads that development did not use. Both sides see only the T1, but for our last row."""
+    """On six IXI heads that development did not use. Labels only give our warp its start."""
     labels, t1 = (ImageFile(DATA / "atlas" / name).volume() for name in ("cerebra.mgz", "T1.mgz"))
     striatum = {name: SCHEMES["cerebra"][name] for name in ("putamen", "caudate")}
     atlas, tool, rows = (
@@ -59,7 +59,7 @@ def warp(work):
         for name, scheme in (("ours, T1 alone", None), ("ours, with its labels", "muse")):
             start = time.process_time()
             anatomy = anatomy_of(own if scheme else carry_labels(atlas.model, head).labels, head)
-            affine, deformation = warp_t1(atlas, anatomy, scheme)
+            affine, deformation = warp_t1(atlas, anatomy, scheme or "cerebra")
             seconds, points = time.process_time() - start, transformed(affine, deformation.points(atlas.grid))
             rows.append((name, seconds, overlap(atlas, own.at(points, order=0))))
         # SyN is given the brain cut out, which helps it.

@@ -99,7 +99,7 @@ def test_a_new_scan_gets_its_pattern_score_and_a_page(results, tmp_path):
     scores = results.analyses["diagnosis"].tables["predictions"].set_index("subject")["pattern_score"]
     controls = scores.filter(like="HC")
     assert (controls.mean(), controls.std()) == pytest.approx((0, 1), abs=1e-6)
-    assert scores.filter(like="PD").mean() > 1.5
+    assert scores.filter(like="PD").mean() > 2
     study = results.folder.parent
     pd.read_csv(study / "scans.csv").query("subject == 'PD02'").to_csv(study / "new.csv", index=False)
     found = predict(results.folder, study / "new.csv", study / "clinical.csv", tmp_path).set_index("analysis")

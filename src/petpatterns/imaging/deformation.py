@@ -51,11 +51,9 @@ class Deformation:
         return grid.points() + np.array([shift.on(grid).data.ravel() for shift in self.shifts]).T
 
 
-def deform(
-    targets: Sequence[Target], image: Image, seen: Image, start: Deformation | None = None
-) -> Deformation:
+def deform(targets: Sequence[Target], image: Image, seen: Image) -> Deformation:
     """The image lies on an upright grid in the atlas's space, and has values where it is `seen`."""
-    shifts = start.shifts if start else [image.with_data(np.zeros_like(image.data))] * 3
+    shifts = [image.with_data(np.zeros_like(image.data))] * 3
     for target in targets:
         grid, mm = target.inside, target.stage.voxel_mm
         known = seen.smoothed(mm).on(grid).data

@@ -1,7 +1,7 @@
 """The whole brain in the atlas's space: its regions there, and the warp that a T1 or a scan takes to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from petpatterns.imaging.registration import clipped
 
 VOXEL_MM = 4.0
 _LEAST_SHARE, _FEWEST_VOXELS = 0.35, 8
-_T1_STAGES = (Stage(6, 10, 12, 36), Stage(4, 10, 8, 24), Stage(3, 10, 6, 16))
+_T1_STAGES = (Stage(6, 10, 12, 20), Stage(4, 10, 8, 16), Stage(3, 10, 6, 14))
 _SCAN_STAGES = (Stage(6, 10, 16, 30), Stage(4, 10, 12, 24))
 _TISSUES = (
     ("thalamus",),
@@ -77,9 +77,9 @@ class BrainAtlas:
         """For a scan of this resolution, or with 0 for a T1."""
         if fwhm_mm not in self._targets:
             distance, stages = self.grid.data, _SCAN_STAGES if fwhm_mm else _T1_STAGES
-            inside = self.grid.with_data((distance < 10).astype(np.float32))
-            around = [(0.5 + (distance - mm) / 4).clip(0, 1) for mm in ((6, 14) if fwhm_mm else (3, 7))]
-            tissues = [*self._tissues, *around, *([] if fwhm_mm else [self.t1.data, self.t1.data**2])]
+            inside = self.grid.with_data((distance < (10 if fwhm_mm else 2)).astype(np.float32))
+            around = [(0.5 + (distance - mm) / 4).clip(0, 1) for mm in ((6, 14) if fwhm_mm else ())]
+            tissues = [*self._tissues, *(around or [self.t1.data, self.t1.data**2])]
             self._targets[fwhm_mm] = [Target.of(stage, inside, tissues, fwhm_mm) for stage in stages]
         return self._targets[fwhm_mm]
 
@@ -101,23 +101,15 @@ class BrainAtlas:
         return [brain, brain * t1, brain * t1**4, *shares]
 
 
-def warp_t1(atlas: BrainAtlas, anatomy: Anatomy, scheme: str | None) -> tuple[Array, Deformation]:
-    """From the atlas's points to the T1's: the deformation, and then the affine.
-
-    Labels of the person's own, in a `scheme`, finish the warp: they show the cortex's edge better than a T1.
-    """
+def warp_t1(atlas: BrainAtlas, anatomy: Anatomy, scheme: str) -> tuple[Array, Deformation]:
+    """From the atlas's points to the T1's: the deformation, and then the affine."""
     t1, inside = clipped(anatomy.t1), atlas.grid.binned(VOXEL_MM).data < 2
     coarse = atlas.t1.binned(VOXEL_MM), t1.binned(VOXEL_MM)
     affine = maximise_information(
-        *coarse, _by_landmarks(atlas, anatomy, scheme or atlas.scheme), 12000, (1.5, 0.05), inside, True
+        *coarse, _by_landmarks(atlas, anatomy, scheme), 12000, (1.5, 0.05), inside, True
     )
     everywhere = atlas.grid.with_data(np.ones_like(atlas.grid.data))
-    targets = atlas.targets(0)
-    by_t1 = deform(targets[:2] if scheme else targets, t1.moved(affine).on(atlas.grid), everywhere)
-    if not scheme:
-        return affine, by_t1
-    grey = anatomy.mask(SCHEMES[scheme]["brain"].both, 4).binned(2.0).moved(affine).on(atlas.grid)
-    return affine, replace(deform(targets[1:], grey, everywhere, by_t1), fit=by_t1.fit)
+    return affine, deform(atlas.targets(0), t1.moved(affine).on(atlas.grid), everywhere)
 
 
 def warp_scan(atlas: BrainAtlas, scan: Image, seen: Image, resolution_mm: float) -> tuple[Array, Deformation]:

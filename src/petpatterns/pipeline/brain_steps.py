@@ -44,7 +44,7 @@ def brain_warp(
 ) -> None:
     """With no `own_scheme`, the T1's labels were carried over from the atlas."""
     atlas, anatomy = _atlas(atlas_folder, scheme), read_anatomy(anatomy_folder)
-    affine, deformation = warp_t1(atlas, anatomy, own_scheme)
+    affine, deformation = warp_t1(atlas, anatomy, own_scheme or scheme)
     shifts = np.array([shift.data for shift in deformation.shifts], np.float16)
     write_arrays(
         folder / "warp.npz", {"affine": affine, "shifts": shifts, "grid": deformation.shifts[0].affine}
