@@ -4,12 +4,9 @@ Usage: PETPATTERNS_DATA=... python validation/clinic_scans.py WORK_FOLDER [SECTI
 Every other IXI head, from the first by name, served in development. The rest are held out.
 """
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-from imaging import ATLAS, CLINICAL, DATA, SEED, analysed, found_means, loaded, true_means
+from imaging import ATLAS, CLINICAL, DATA, SEED, analysed, found_means, loaded, run_sections, true_means
 
 from petpatterns.core.image import Image, rotation, translation
 from petpatterns.demo import simulate_in_parallel
@@ -177,9 +174,4 @@ def t1_alone(work):
 
 
 if __name__ == "__main__":
-    work = Path(sys.argv[1]).absolute()
-    work.mkdir(exist_ok=True, parents=True)
-    for section in (real_datscan, offsets, spect, t1_alone):
-        if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            print(f"\n{section.__name__}", flush=True)
-            section(work)
+    run_sections(real_datscan, offsets, spect, t1_alone)

@@ -197,10 +197,15 @@ def partial_volume(work):
         print(f"{name}: putamen and caudate means off by {missed.round(3)}")
 
 
-if __name__ == "__main__":
+def run_sections(*sections):
+    """Those that the command line names after the work folder, or all."""
     work = Path(sys.argv[1]).absolute()
     work.mkdir(exist_ok=True, parents=True)
-    for section in (registration, real_scans, kinetics, ixi, spoiled, partial_volume):
+    for section in sections:
         if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            print(f"\n{section.__name__}")
+            print(f"\n{section.__name__}", flush=True)
             section(work)
+
+
+if __name__ == "__main__":
+    run_sections(registration, real_scans, kinetics, ixi, spoiled, partial_volume)

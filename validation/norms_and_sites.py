@@ -3,14 +3,12 @@
 Usage: PETPATTERNS_DATA=... python validation/norms_and_sites.py WORK_FOLDER [SECTION ...]
 """
 
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from clinic_scans import PCA, SBR, ixi_heads
-from imaging import ATLAS, CLINICAL, DATA, SEED, analysed
+from imaging import ATLAS, CLINICAL, DATA, SEED, analysed, run_sections
 
 from petpatterns import compare_models, load, predict
 from petpatterns.demo import simulate_in_parallel
@@ -170,9 +168,4 @@ def ixi(work):
 
 
 if __name__ == "__main__":
-    work = Path(sys.argv[1]).absolute()
-    work.mkdir(exist_ok=True, parents=True)
-    for section in (arrays, sites, datscans, ixi):
-        if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            print(f"\n{section.__name__}", flush=True)
-            section(work)
+    run_sections(arrays, sites, datscans, ixi)

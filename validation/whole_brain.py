@@ -3,12 +3,9 @@
 Usage: PETPATTERNS_DATA=... python validation/whole_brain.py WORK_FOLDER [SECTION ...]
 """
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-from imaging import ATLAS, CLINICAL, DATA, SEED, analysed
+from imaging import ATLAS, CLINICAL, DATA, SEED, analysed, run_sections
 
 from petpatterns import compare_models, predict
 from petpatterns.core.image import Image
@@ -151,9 +148,4 @@ def florbetapir(work):
 
 
 if __name__ == "__main__":
-    work = Path(sys.argv[1]).absolute()
-    work.mkdir(exist_ok=True, parents=True)
-    for section in (florbetapir, ixi, planted, null):
-        if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            print(f"\n{section.__name__}", flush=True)
-            section(work)
+    run_sections(florbetapir, ixi, planted, null)

@@ -176,6 +176,11 @@ class Image:
         )
         return self.with_data(total / np.where(known, weight, np.nan))
 
+    def subdivided(self) -> "Image":
+        """An empty grid with eight voxels for each of these."""
+        affine = self.affine @ translation(np.full(3, -0.25)) @ np.diag([0.5, 0.5, 0.5, 1.0])
+        return Image(np.zeros(2 * np.array(self.data.shape), np.float32), affine)
+
     def binned(self, spacing_mm: float) -> "Image":
         """Whole voxels averaged into blocks of about this size."""
         factors = np.clip(np.round(spacing_mm / self.spacing), 1, self.data.shape).astype(int)

@@ -59,10 +59,7 @@ def _least(misfit: Callable[[float], float], grid: list[float]) -> float:
 
 def label_shares(model: HeadModel, grid: Image, first: Sequence[Sequence[int]]) -> Array:
     """Each voxel's share in the first groups of labels, in the largest others, and in what is left."""
-    halves = np.diag([0.5, 0.5, 0.5, 1.0])
-    halves[:3, 3] = -0.25
-    fine = Image(np.zeros(2 * np.array(grid.data.shape), np.uint8), grid.affine @ halves)
-    labels = model.atlas.labels.on(fine, order=0).data
+    labels = model.atlas.labels.on(grid.subdivided(), order=0).data
     sizes = np.bincount(labels.ravel(), minlength=max(map(max, first)) + 1)
     sizes[[0, *(label for group in first for label in group)]] = 0
     largest = np.argsort(-sizes)[:_MOST_LABELS]

@@ -43,10 +43,7 @@ class BrainAtlas:
     def grid(self) -> Image:
         """At half the analyses' voxel size, with each voxel's distance from the brain."""
         coarse = Image.spanning(self.model.brain.points(self.model.brain.data), VOXEL_MM, 14)
-        halves = np.diag([0.5, 0.5, 0.5, 1.0])
-        halves[:3, 3] = -0.25
-        fine = Image(np.zeros(2 * np.array(coarse.data.shape), np.float32), coarse.affine @ halves)
-        return self.model.distance.on(fine)
+        return self.model.distance.on(coarse.subdivided())
 
     @cached_property
     def labels(self) -> Image:
