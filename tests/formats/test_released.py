@@ -7,6 +7,7 @@ version-1.tar.xz is a simulated study's results folder without its cache, and on
 import json
 import tarfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ import pytest
 
 from petpatterns import InputError, load, plot, predict, run
 from petpatterns.io.stored import read_tsv
+from petpatterns.pipeline.scoring import scored
 from petpatterns.report.page import page
 from petpatterns.report.sections import sections
+from petpatterns.results.model import read_model
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
@@ -48,7 +51,15 @@ def test_it_plots(released):
     assert "Adjusted duration from DTBZ" in page(results, sections(results), ())
 
 
-def test_its_model_scores_as_it_did(released):
+def test_its_model_gives_the_same_voxels_the_same_scores(released):
+    cohort, before = load(released / "results").cohort, read_tsv(released / "new/predictions.tsv")
+    scans = {"DTBZ": [SimpleNamespace(uncalibrated="")] * len(cohort.scanned["DTBZ"])}
+    tables = [scored(one, cohort, scans).table for one in read_model(released / "results").analyses]
+    found = pd.concat(tables).query("subject == 'PD02'").set_index("analysis").loc[before["analysis"]]
+    np.testing.assert_allclose(found[["value", "low", "high"]], before[["value", "low", "high"]], atol=1e-4)
+
+
+def test_its_model_scores_a_scan_as_it_did(released):
     new = released / "new"
     found = predict(
         released / "results/model.npz", new / "scans.csv", new / "clinical.csv", released / "out", jobs=1
@@ -58,13 +69,13 @@ def test_its_model_scores_as_it_did(released):
     assert "from an earlier release" in sheet.read_text(encoding="utf-8")
     with pytest.raises(InputError, match="cannot calibrate"):
         predict(released / "results", new / "scans.csv", out=released / "no", calibrate=True)
-    # The scan is warped anew, which moves its voxels by a tenth of a millimetre.
+    # The scan is registered and warped anew, which moves its voxels by a fifth of a millimetre.
     before, numbers = read_tsv(new / "predictions.tsv"), ["value", "low", "high"]
     pd.testing.assert_frame_equal(
         found.drop(columns=numbers), before.drop(columns=numbers), check_dtype=False
     )
     moved = (found[numbers] - before[numbers]).abs().max(axis=1, skipna=False)
-    assert (moved < 0.01 * (before["high"] - before["low"])).all()
+    assert (moved < 0.03 * (before["high"] - before["low"])).all()
     z = read_tsv(new / "z_scores.tsv").merge(
         read_tsv(released / "out/z_scores.tsv"), on=["region", "quantity"]
     )

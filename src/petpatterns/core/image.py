@@ -6,13 +6,12 @@ input points: the one that brings a PET scan to its T1 takes T1 points to PET po
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
-Array: TypeAlias = NDArray[Any]
+from petpatterns.core.interpolation import Array as Array
+from petpatterns.core.interpolation import along_axes, interpolated, resampled, share_inside
 
 HEMISPHERES = ("left", "right")
 FWHM_PER_SIGMA = 2.354820
@@ -55,30 +54,15 @@ def smoothed(volumes: Array, fwhm: Array) -> Array:
     return along_axes(volumes, *map(_gaussian, volumes.shape[-3:], fwhm))
 
 
-def along_axes(volumes: Array, x: Array, y: Array, z: Array) -> Array:
-    """Each of the last three axes multiplied by its matrix."""
-    if volumes.ndim == 3 and volumes.flags.f_contiguous and not volumes.flags.c_contiguous:
-        return along_axes(volumes.T, z, y, x).T
-    *batch, _, depth, height = volumes.shape
-    across = (x @ volumes.reshape(*batch, -1, depth * height)).reshape(-1, depth, height)
-    return ((y @ across).reshape(-1, height) @ z.T).reshape(*batch, len(x), len(y), len(z))
-
-
-def _separably(data: Array, places: list[Array], order: int) -> Array:
-    """Resampled at these indices along each axis, which parallel grids allow. Zero outside."""
-    inside = [(at >= 0) & (at <= size - 1) for at, size in zip(places, data.shape, strict=True)]
-    if order and data.dtype == np.float32 and np.isfinite(data).all():
-        distances = (
-            np.abs(at[:, None] - np.arange(size)) for at, size in zip(places, data.shape, strict=True)
-        )
-        weights = ((1 - own).clip(0) * seen[:, None] for own, seen in zip(distances, inside, strict=True))
-        return along_axes(data, *(own.astype(np.float32) for own in weights))
-    if order:
-        return ndimage.map_coordinates(data, np.meshgrid(*places, indexing="ij"), order=order)
-    for axis, (at, seen) in enumerate(zip(places, inside, strict=True)):
-        data = data.take(np.floor(at + 0.5).astype(int), axis, mode="clip")
-        np.moveaxis(data, axis, 0)[~seen] = 0
-    return data
+def dilated(mask: Array, steps: int) -> Array:
+    """Grown by so many steps to a neighbour across a face. Shifted copies are ten times SciPy's speed."""
+    for _ in range(steps):
+        before, mask = mask, mask.copy("K")
+        for axis in range(mask.ndim):
+            grown, source = np.moveaxis(mask, axis, 0), np.moveaxis(before, axis, 0)
+            grown[1:] |= source[:-1]
+            grown[:-1] |= source[1:]
+    return mask
 
 
 @lru_cache(maxsize=64)
@@ -129,9 +113,14 @@ class Image:
 
     def at(self, points: Array, order: int = 1, outside: float = 0.0) -> Array:
         """Values at points, linear or (order 0) nearest."""
-        return ndimage.map_coordinates(
-            self.data, self.indices(points).T, order=order, mode="grid-constant", cval=outside
-        )
+        indices = self.indices(points).T
+        if not order:
+            return ndimage.map_coordinates(self.data, indices, order=0, mode="grid-constant", cval=outside)
+        indices = indices.astype(np.float32)
+        values, share = interpolated(self.data, indices), share_inside(self.data.shape, indices)
+        edge = np.flatnonzero(share < 1)
+        values[edge] = np.where(share[edge] > 0, share[edge] * (values[edge] - outside), 0) + outside
+        return values
 
     def on(self, grid: "Image", order: int = 1) -> "Image":
         """This image resampled on another's grid."""
@@ -140,17 +129,21 @@ class Image:
         within = (corner >= 0) & (corner + grid.data.shape <= self.data.shape)
         if within.all() and (matrix == translation(corner)).all():  # a part of this very grid
             return self.cropped(corner, corner + grid.data.shape)
-        if (matrix[:3, :3] != np.diag(np.diag(matrix)[:3])).any():
-            data = ndimage.affine_transform(self.data, matrix, output_shape=grid.data.shape, order=order)
-            return Image(data, grid.affine)
-        places = [matrix[k, k] * np.arange(size) + matrix[k, 3] for k, size in enumerate(grid.data.shape)]
-        return Image(_separably(self.data, places, order), grid.affine)
+        if abs(self.data.strides[0]) < abs(self.data.strides[2]):  # as files store it
+            backwards = matrix[np.ix_([2, 1, 0, 3], [2, 1, 0, 3])]
+            return Image(resampled(self.data.T, backwards, grid.data.shape[::-1], order).T, grid.affine)
+        return Image(resampled(self.data, matrix, grid.data.shape, order), grid.affine)
 
     def cropped(self, low: Array, high: Array) -> "Image":
         """The voxels from index `low` up to `high`, as far as they exist. Never empty."""
         low = np.clip(low, 0, np.array(self.data.shape) - 1).astype(int)
         high = np.clip(high, low + 1, self.data.shape).astype(int)
         return Image(self.data[tuple(map(slice, low, high))], self.affine @ translation(low))
+
+    def window(self, part: "Image") -> tuple[slice, ...]:
+        """Where an image that was cropped from this grid lies in it."""
+        corner = self.indices(part.affine[:3, 3]).round().astype(int)
+        return tuple(map(slice, corner, corner + part.data.shape))
 
     def around(self, points: Array, margin_mm: float = 0.0) -> "Image":
         indices = self.indices(points)
@@ -185,13 +178,16 @@ class Image:
         """Whole voxels averaged into blocks of about this size."""
         factors = np.clip(np.round(spacing_mm / self.spacing), 1, self.data.shape).astype(int)
         data = self.data
+        if (factors == 1).all():
+            return Image(data.astype(np.float32, copy=False), self.affine)
         # Strided sums, the slowest axis first, are several times faster than a reshaped mean.
         for axis in np.argsort(np.abs(data.strides))[::-1]:
             step, rows = factors[axis], np.moveaxis(data, axis, 0)
             end = len(rows) // step * step
-            total = rows[0:end:step].astype(np.float32, order="K")
-            for offset in range(1, step):
-                total += rows[offset:end:step]
+            first, *others = (rows[offset:end:step] for offset in range(step))
+            total = np.add(first, others.pop() if others else 0, dtype=np.float32)
+            for other in others:
+                total += other
             data = np.moveaxis(total, 0, axis)
         affine = self.affine @ translation((factors - 1) / 2) @ np.diag([*factors, 1])
         return Image(data / np.float32(factors.prod()), affine)

@@ -8,7 +8,7 @@ from PIL import Image as Picture
 from PIL import ImageDraw, ImageFont
 from scipy import ndimage
 
-from petpatterns.core.image import Array, Image
+from petpatterns.core.image import Array, Image, dilated
 from petpatterns.core.regions import Region
 from petpatterns.drawing.colours import BRAIN, GREYS, OWN_TARGET, REFERENCE, TARGETS, coloured, rgb, t1_greys
 from petpatterns.drawing.projection import stretching
@@ -40,7 +40,7 @@ def overlay(
         # No scan is finer than 2 mm at this size, and placing its points is most of the work.
         coarse = values_at(points.reshape(*found.shape, 3)[::2, ::2].reshape(-1, 3) + half)
         values = _DOUBLING @ coarse.reshape(_SIZE_MM // 2, -1) @ _DOUBLING.T
-        brain = ndimage.binary_fill_holes(ndimage.binary_closing(found > 0, iterations=3))
+        brain = ndimage.binary_fill_holes(~dilated(~dilated(found > 0, 3), 3))
         values *= (ndimage.distance_transform_edt(~brain[::2, ::2], 2) < _SHOWN_MM).repeat(2, 0).repeat(2, 1)
         brightest = 1.1 * np.quantile(values[brain], 0.997) if brain.any() else 0
         pixels = _greys(values, brightest) if values_at is scan else coloured(t1_greys(values, brain), GREYS)
@@ -99,4 +99,4 @@ def _webp(picture: Picture.Image) -> bytes:
 
 
 def _outline(mask: Array) -> Array:
-    return ndimage.binary_dilation(mask) & ~mask
+    return dilated(mask, 1) & ~mask

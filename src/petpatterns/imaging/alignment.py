@@ -8,7 +8,7 @@ from petpatterns.core.image import Array, Image, transformed, translation
 from petpatterns.core.regions import striatal_labels
 from petpatterns.imaging.checks import Measures
 from petpatterns.imaging.head_model import HeadModel
-from petpatterns.imaging.itk import maximise_information
+from petpatterns.imaging.information import maximise_information
 from petpatterns.imaging.parametric import Bend
 from petpatterns.imaging.placement import (
     ANY_HEAD,

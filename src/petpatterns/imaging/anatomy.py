@@ -23,27 +23,29 @@ class Anatomy:
     _points: dict[tuple[int, ...], Array] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
-    def _labelled(self) -> tuple[Array, Array]:
-        """The flat index and the label of each labelled voxel, in the order in which files store them."""
+    def _runs(self) -> tuple[Array, Array, Array]:
+        """The flat start, length and label of each run of labelled voxels, as files store them."""
         flat = self.labels.data.ravel("F")
-        indices = np.flatnonzero(flat > 0)
-        return indices, flat[indices]
+        starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+        lengths, labels = np.diff(starts, append=len(flat)), flat[starts]
+        return starts[labels > 0], lengths[labels > 0], labels[labels > 0]
 
     def points(self, labels: Sequence[int]) -> Array:
         """The centres of the voxels with these labels."""
         if (key := tuple(labels)) not in self._points:
-            indices, values = self._labelled
-            chosen = indices[np.isin(values, np.array(key, int), kind="table")]
-            voxels = np.array(np.unravel_index(chosen, self.labels.data.shape, order="F")).T
-            self._points[key] = transformed(self.labels.affine, voxels)
+            chosen = np.flatnonzero(np.isin(self._runs[2], np.array(key, int), kind="table"))
+            starts, lengths = self._runs[0][chosen], self._runs[1][chosen]
+            gaps = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+            self._points[key] = self._centres(gaps + np.arange(len(gaps)))
         return self._points[key]
 
     @cached_property
     def brain_points(self) -> Array:
         """About five thousand, evenly through what is labelled."""
-        indices = self._labelled[0]
-        voxels = np.unravel_index(indices[:: len(indices) // 5000 + 1], self.labels.data.shape, order="F")
-        return transformed(self.labels.affine, np.array(voxels).T)
+        starts, lengths, _ = self._runs
+        ends = lengths.cumsum()
+        ranks = np.arange(0, ends[-1], ends[-1] // 5000 + 1)
+        return self._centres(ranks + (starts + lengths - ends)[np.searchsorted(ends, ranks, "right")])
 
     def mask(self, labels: Sequence[int], margin_mm: float) -> Image:
         """One inside these labels and zero outside, in a box around them."""
@@ -51,8 +53,12 @@ class Anatomy:
         return box.with_data(np.isin(box.data, labels).astype(np.float32))
 
     def label_volumes_ml(self) -> dict[str, float]:
-        counts = np.bincount(self._labelled[1])
-        return {str(label): float(counts[label] * self.labels.voxel_ml) for label in np.flatnonzero(counts)}
+        volumes = np.bincount(self._runs[2], self._runs[1]) * self.labels.voxel_ml
+        return {str(label): float(volumes[label]) for label in np.flatnonzero(volumes)}
+
+    def _centres(self, flat: Array) -> Array:
+        voxels = np.unravel_index(flat, self.labels.data.shape, order="F")
+        return transformed(self.labels.affine, np.array(voxels).T)
 
 
 def forward_axis(left: Array, right: Array) -> tuple[Array, Array]:
@@ -80,11 +86,12 @@ def putamen_halves(putamina: Sequence[Array]) -> dict[str, list[Array]]:
 
 def whole_labels(segmentation: Image) -> Image:
     """The labels as integers, cropped to the brain."""
-    if not (labelled := segmentation.data > 0.5).any():
+    whole = segmentation.data.dtype.kind != "f"  # and then is not cast for the comparison
+    if not (labelled := segmentation.data > (0 if whole else 0.5)).any():
         raise InputError("it holds no labels. Segment the T1 again")
     box = segmentation.trimmed(labelled, _MARGIN_MM)
     labels = box.data
-    if labels.dtype.kind == "f":
+    if not whole:
         labels = labels.round()
         if (errors := np.abs(box.data - labels)).max() > 0.05:
             value = box.data[errors == errors.max()][0]
@@ -92,7 +99,7 @@ def whole_labels(segmentation: Image) -> Image:
                 f"it holds values such as {value:.2f}, so its labels were interpolated (or it is no "
                 "segmentation). Give the original, or resample it by nearest neighbour"
             )
-    return box.with_data(labels.astype(np.int32).clip(0, 2**16 - 1).astype(np.uint16))
+    return box.with_data(labels.clip(0, np.uint16(2**16 - 1)).astype(np.uint16))
 
 
 def build_anatomy(labels: Image, t1: Image | None) -> Anatomy:

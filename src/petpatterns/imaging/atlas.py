@@ -8,7 +8,8 @@ from petpatterns.core.image import Array, Image
 from petpatterns.core.regions import striatal_labels
 from petpatterns.imaging.flow import flow
 from petpatterns.imaging.head_model import HeadModel
-from petpatterns.imaging.itk import demons, maximise_information, warped_labels
+from petpatterns.imaging.information import maximise_information
+from petpatterns.imaging.itk import demons, warped_labels
 from petpatterns.imaging.mixture import Compartments
 from petpatterns.imaging.placement import place_head
 from petpatterns.imaging.registration import clipped
@@ -41,8 +42,7 @@ def carry_labels(model: HeadModel, t1: Image) -> CarriedLabels:
     shifts = np.stack([coarse.with_data(shift).on(subject).data for shift in (moved - coarse.points()).T], -1)
 
     box = subject.around(atlas.points(striatal_labels(model.striatum)), 10)
-    corner = subject.indices(box.corners()[:1])[0].round().astype(int)
-    in_box = shifts[tuple(map(slice, corner, corner + box.data.shape))]
+    in_box = shifts[subject.window(box)]
     tissues = _striatal_tissues(model, standard.around(box.corners(), 10))
     refined, striatum_fit = flow(
         box.with_data(box.data.clip(_DARKEST)), tissues, in_box.reshape(-1, 3), _WINDOWS_MM

@@ -29,7 +29,7 @@ def slice_scaling(frame: Image) -> float:
     worst = 0.0
     for axis in range(3):
         sparse = np.moveaxis(frame.data, axis, 0)[:, ::3, ::3]
-        means = sparse.clip(0).mean(axis=(1, 2))
+        means = np.maximum(sparse, 0).mean(axis=(1, 2))
         inner = means[means > 0.3 * np.quantile(means, 0.8)]
         if len(inner) >= 10:
             worst = max(worst, float(np.median(np.abs(np.diff(np.log(inner), 2))) / 2))

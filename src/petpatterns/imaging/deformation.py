@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from petpatterns.core.image import Array, Image, smoothed
+from petpatterns.core.image import Array, Image, dilated, smoothed
+from petpatterns.core.interpolation import interpolated
 
 _STEP_VOXELS, _DAMPING, _MOMENTUM = 2.0, 0.02, 0.5
 _FLUID_VOXELS = np.full(3, 3.0)  # the FWHM that smooths each step
@@ -68,7 +68,7 @@ def deform(targets: Sequence[Target], image: Image, seen: Image) -> Deformation:
 
 def _stage(target: Target, source: Array, known: Array, field: Array) -> tuple[Array, float]:
     stage, weight = target.stage, target.inside.data * known**8
-    near = ndimage.binary_dilation(weight > 0.01)
+    near = dilated(weight > 0.01, 1)
     places, window = (
         np.indices(source.shape, np.float32)[:, near],
         np.full(3, stage.window_mm / stage.voxel_mm),
@@ -91,7 +91,7 @@ def _stage(target: Target, source: Array, known: Array, field: Array) -> tuple[A
     )
     step = np.zeros_like(field)
     for iteration in range(stage.iterations + 1):
-        warped[near] = ndimage.map_coordinates(source, places + field[:, near], order=1, mode="nearest")
+        warped[near] = interpolated(source, places + field[:, near])
         if iteration % 5 == 0:
             model = contrast(np.tensordot(inverse @ (design @ (warped * weight)[near]), tissues, 1)) * near
         if iteration == stage.iterations:

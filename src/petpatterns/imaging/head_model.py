@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from petpatterns.core.image import Array, Image, translation
+from petpatterns.core.image import Array, Image, dilated, translation
 from petpatterns.core.regions import Region, striatal_labels
 from petpatterns.imaging.anatomy import Anatomy, putamen_halves
 from petpatterns.imaging.mixture import Compartments
@@ -32,7 +32,7 @@ class HeadModel:
     def brain(self) -> Image:
         """On the T1's grid. Some atlases label no white matter, so gaps are closed."""
         labelled = np.pad(self.atlas.labels.on(self.atlas.t1, order=0).data > 0, 4)
-        gaps, _ = ndimage.label(~ndimage.binary_closing(labelled, iterations=3))
+        gaps, _ = ndimage.label(dilated(~dilated(labelled, 3), 3))
         return self.atlas.t1.with_data(gaps[4:-4, 4:-4, 4:-4] != gaps[0, 0, 0])
 
     @cached_property

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from petpatterns.core.image import Array, Image, translation
+from petpatterns.core.image import Array, Image
 
 # One thread a worker, which also makes every sum, and so every result, repeatable.
 sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
-
-_HEAD_RADIUS_MM = 55.0
 
 
 def _to_itk(image: Image, kind: Any = np.float32) -> Any:
@@ -20,43 +18,6 @@ def _to_itk(image: Image, kind: Any = np.float32) -> Any:
     itk.SetOrigin(image.affine[:3, 3].tolist())
     itk.SetDirection((image.affine[:3, :3] / image.spacing).ravel().tolist())
     return itk
-
-
-def maximise_information(
-    fixed: Image,
-    moving: Image,
-    start: Array,
-    samples: int,
-    steps_mm: tuple[float, float],
-    mask: Array | None = None,
-    affine: bool = False,
-) -> Array:
-    """Improve a transform by Mattes mutual information, in steps from the first size down to the second."""
-    centre = (fixed.affine @ [*(np.array(fixed.data.shape) - 1) / 2, 1])[:3]
-    transform = sitk.AffineTransform(3) if affine else sitk.Euler3DTransform()
-    transform.SetCenter(centre.tolist())
-    method = sitk.ImageRegistrationMethod()
-    method.SetMetricAsMattesMutualInformation(32)
-    method.SetMetricSamplingStrategy(method.RANDOM)
-    method.SetMetricSamplingPercentage(
-        min(1.0, samples / (fixed.data.size if mask is None else mask.sum())), 1
-    )
-    if mask is not None:
-        method.SetMetricFixedMask(_to_itk(fixed.with_data(mask), np.uint8))
-    method.MetricUseFixedImageGradientFilterOff()
-    method.MetricUseMovingImageGradientFilterOff()
-    method.SetInterpolator(sitk.sitkLinear)
-    turns = transform.GetNumberOfParameters() - 3
-    method.SetOptimizerAsRegularStepGradientDescent(*steps_mm, 80, 0.6, 1e-12)
-    method.SetOptimizerScales([_HEAD_RADIUS_MM**2] * turns + [1.0] * 3)
-    method.SetInitialTransform(transform, inPlace=True)
-    try:
-        method.Execute(_to_itk(fixed), _to_itk(moving.moved(start)))
-    except RuntimeError:  # the images do not overlap, or one is blank; quality control sees the poor fit
-        return start
-    matrix = np.eye(4)
-    matrix[:3, :3] = np.reshape(transform.GetMatrix(), (3, 3))
-    return start @ translation(centre + transform.GetTranslation()) @ matrix @ translation(-centre)
 
 
 def demons(fixed: Image, moving: Image, levels: list[tuple[float, int]], stiffness_mm: float) -> Array:

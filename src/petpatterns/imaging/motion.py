@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from petpatterns.core.image import Array, Image, transformed
-from petpatterns.imaging.itk import maximise_information
+from petpatterns.imaging.information import maximise_information
 from petpatterns.imaging.registration import clipped, find_brain
 
 _RELIABLE_COUNTS = 0.1  # of the richest frame's
@@ -43,7 +43,9 @@ def realign(frames: Sequence[Image], counts: Array) -> tuple[list[Array], float]
 
 
 def _correlation(fixed: Image, moving: Image) -> float:
-    seen = moving.on(fixed).data
-    shared = moving.with_data(np.ones_like(moving.data)).on(fixed).data > 0
-    first, second = (values[shared] - values[shared].mean() for values in (fixed.data, seen))
+    seen = moving.at(fixed.points()[::3], outside=np.nan)
+    shared = np.isfinite(seen)
+    if not shared.any():
+        return 0.0
+    first, second = (values[shared] - values[shared].mean() for values in (fixed.data.ravel()[::3], seen))
     return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or np.inf))

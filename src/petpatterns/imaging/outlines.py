@@ -4,9 +4,9 @@ Only the voxels at the target's edge push, which makes it several times quicker 
 """
 
 import numpy as np
-from scipy import ndimage
 
 from petpatterns.core.image import FWHM_PER_SIGMA, Array, Image, smoothed, translation
+from petpatterns.core.interpolation import interpolated
 
 _LEVELS = ((2, 12), (1, 6))  # the voxels that are binned along each axis, and the iterations
 _STEP_VOXELS, _MOMENTUM = 2.0, 0.5
@@ -32,15 +32,11 @@ def _improved(field: Array, target: Array, source: Array, iterations: int, stiff
     slopes, wanted, places = slopes[:, x, y, z], target[edge], np.array([x, y, z], np.float32)
     energy, step = (slopes**2).sum(axis=0) + _FLAT, np.zeros_like(places)
     for _ in range(iterations):
-        misfit = wanted - _at(source, places + field[:, x, y, z])
+        misfit = wanted - interpolated(source, places + field[:, x, y, z])
         step = _MOMENTUM * step + slopes * (misfit / (energy + (misfit / _STEP_VOXELS) ** 2))
-        field[:, x, y, z] = step + [_at(along, places + step) for along in field]
+        field[:, x, y, z] = step + interpolated(field, places + step)
         field = smoothed(field, np.full(3, FWHM_PER_SIGMA * stiffness_voxels))
     return field
-
-
-def _at(volume: Array, indices: Array) -> Array:
-    return ndimage.map_coordinates(volume, indices, order=1, mode="nearest")
 
 
 def _padded(image: Image) -> Image:

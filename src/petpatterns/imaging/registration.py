@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
-from petpatterns.core.image import Array, Image, rotation, translation
+from petpatterns.core.image import Array, Image, dilated, rotation, transformed, translation
 from petpatterns.imaging.anatomy import Anatomy
-from petpatterns.imaging.itk import maximise_information
+from petpatterns.imaging.information import maximise_information
 
 _GOOD_FIT = 0.6  # below this, the search widens
 _FURTHER_TURNS = [sign * turn for turn in (*25 * np.eye(3), np.array([50, 0, 0])) for sign in (1, -1)]
@@ -36,7 +35,7 @@ class Target:
         return np.average(self.brain.points(), axis=0, weights=self.brain.data.ravel())
 
     def near_brain(self, voxels: int) -> Array:
-        return ndimage.binary_dilation(self.brain.data > 0.5, iterations=voxels)
+        return dilated(self.brain.data > 0.5, voxels)
 
     def fit(self, scan: Image, transform: Array) -> float:
         """The multiple correlation of the scan's contours with those of the brain and its tissues."""
@@ -80,11 +79,12 @@ def with_outline(parametric: Image, seen: Image) -> Image:
 
 def register(target: Target, scan: Image) -> tuple[Array, float]:
     """The rigid transform from anatomy points to the scan's, and the fit that it reaches."""
-    fine = clipped(scan.binned(2.0).smoothed(3.0))
-    coarse = fine.binned(4.0)
+    coarse = clipped(scan.binned(4.0).smoothed(3.0))
     start = translation(find_brain(coarse) - target.centre)
     rough = _search(target, coarse, start, lambda start: coarse_rigid(target, coarse, start))
-    transform = maximise_information(target.t1, fine, rough, 20000, (0.4, 0.03))
+    head = scan.around(transformed(rough, target.t1.corners()), 6)
+    fine = clipped(head.binned(2.0).smoothed(3.0))
+    transform = maximise_information(target.t1, fine, rough, 32000, (1.0, 0.03))
     return transform, target.fit(coarse, transform)
 
 
@@ -112,3 +112,9 @@ def find_brain(scan: Image) -> Array:
     head = small.points(small.data >= 0.5 * small.data.max())
     top = np.sort(head[:, 2])[-min(len(head), 40)]
     return head[head[:, 2] > top - 120].mean(axis=0)
+
+
+def head_box(scan: Image) -> Image:
+    """The part of a scan that holds the head, with a margin. That is all of it, if nothing stands out."""
+    small = clipped(scan.binned(8.0).smoothed(12.0), 0.6)
+    return scan.around(small.points(small.data >= 0.2 * small.data.max()), 20)

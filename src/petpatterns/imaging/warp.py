@@ -73,8 +73,7 @@ def warp_hemisphere(
     for names in [STRIATUM, *((name,) for name in template.masks if name not in STRIATUM)]:
         whole = Image(np.any([template.masks[name] for name in names], axis=0), template.affine)
         box = whole.trimmed(whole.data, _MARGIN_MM)
-        corner = np.linalg.solve(whole.affine, box.affine)[:3, 3].round().astype(int)
-        window = tuple(map(slice, corner, corner + box.data.shape))
+        window = whole.window(box)
         targets = [box.with_data(template.masks[name][window].astype(np.float32)) for name in names]
         sources = [anatomy.mask(regions[name][hemisphere], 4).moved(pose) for name in names]
         moved, jacobian = _warp_shapes(targets, sources)

@@ -14,7 +14,7 @@ from petpatterns.core.structures import structures
 from petpatterns.imaging.anatomy import Anatomy
 from petpatterns.imaging.deformation import Deformation, Stage, Target, deform
 from petpatterns.imaging.head_model import HeadModel
-from petpatterns.imaging.itk import maximise_information
+from petpatterns.imaging.information import maximise_information
 from petpatterns.imaging.placement import place_head
 from petpatterns.imaging.registration import clipped
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ from petpatterns.core.image import Array, Image
 SUFFIXES = (".nii.gz", ".nii", ".mgz", ".mgh", ".img.gz", ".img", ".hdr", ".v", ".mnc.gz", ".mnc")
 MAX_VOXELS = 512**3
 MAX_FRAMES = 512
-_CACHED_BYTES = 2**18  # pieces that fit the processor's cache inflate a quarter faster
+_CACHED_VOXELS = 2**16  # pieces that fit the processor's cache inflate a quarter faster
 _ECAT_HEAD_FIRST_SUPINE, _ECAT_UNKNOWN = 3, 8
 
 logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # a damaged header gets one message, ours
@@ -55,15 +55,18 @@ class ImageFile:
         with _reading(self.path):
             return _checked(self.path, _header(self.path, self.orientation))
 
-    def frames(self, wanted: Sequence[int], as_stored: bool = False) -> Iterator[Image]:
-        """The wanted frames, in rising order, as 32-bit floats unless `as_stored`. NaN becomes zero."""
+    def frames(
+        self, wanted: Sequence[int], as_stored: bool = False, averaged: Container[int] = ()
+    ) -> Iterator[Image]:
+        """The wanted frames, in rising order, as 32-bit floats unless `as_stored`. NaN becomes zero.
+
+        Those that are `averaged` come as one voxel, which saves filling the memory with them.
+        """
         header = self.header()
         axes = orientations.io_orientation(header.affine)
         affine = header.affine @ orientations.inv_ornt_aff(axes, header.shape)
         with _reading(self.path):
-            for data in _frames(header, wanted):
-                if data.dtype.kind == "f" and not np.isfinite(data).all():
-                    data = np.nan_to_num(data, posinf=0, neginf=0)
+            for data in _frames(header, wanted, averaged):
                 data = data if as_stored else data.astype(np.float32, copy=False)
                 yield Image(orientations.apply_orientation(data, axes), affine)
 
@@ -217,26 +220,43 @@ def _checked(path: Path, header: Header) -> Header:
     return header
 
 
-def _frames(header: Header, wanted: Sequence[int]) -> Iterator[Array]:
-    voxels = header.voxels
+def _frames(header: Header, wanted: Sequence[int], averaged: Container[int]) -> Iterator[Array]:
+    voxels, count = header.voxels, int(np.prod(header.shape))
     if not isinstance(voxels, ArrayProxy):
         for index in map(int, wanted):
             which = (index,) if header.time_first else (..., index)
-            yield voxels[which] if len(voxels.shape) > 3 else np.asarray(voxels)
+            data = _finite(voxels[which] if len(voxels.shape) > 3 else np.asarray(voxels))
+            yield data.mean(keepdims=True) if index in averaged else data
         return
     # One pass through one open stream: asking nibabel for each frame would inflate the file anew each time.
-    size = int(np.prod(header.shape)) * voxels.dtype.itemsize
+    size = count * voxels.dtype.itemsize
     with _open(Path(voxels.file_like)) as stream:
         for index in wanted:
             stream.seek(voxels.offset + int(index) * size)
-            data = np.empty(size, np.uint8)
-            pieces = np.array_split(data, size // _CACHED_BYTES + 1)
-            if sum(map(stream.readinto, pieces)) < size:  # type: ignore[attr-defined]
-                raise EOFError("the voxels end early")
-            data = data.view(voxels.dtype).reshape(header.shape, order="F")
+            pieces = _pieces(stream, voxels.dtype, count)
+            if index in averaged:
+                data = np.full((1, 1, 1), sum(float(piece.sum()) for _, piece in pieces) / count)
+            else:
+                data = np.empty(count, voxels.dtype)
+                for start, piece in pieces:
+                    data[start : start + len(piece)] = piece
+                data = data.reshape(header.shape, order="F")
             if (voxels.slope, voxels.inter) != (1, 0):
                 data = np.multiply(data, voxels.slope, dtype=np.float32)
                 data += voxels.inter
             yield data
         if stream.seek(0, os.SEEK_END) < voxels.offset + header.n_frames * size:  # also tests gzip's checksum
             raise EOFError("the voxels end early")
+
+
+def _pieces(stream: IO[bytes], kind: np.dtype[Any], count: int) -> Iterator[tuple[int, Array]]:
+    for start in range(0, count, _CACHED_VOXELS):
+        size = min(_CACHED_VOXELS, count - start) * kind.itemsize
+        if len(block := stream.read(size)) < size:
+            raise EOFError("the voxels end early")
+        yield start, _finite(np.frombuffer(block, kind))
+
+
+def _finite(values: Array) -> Array:
+    sound = values.dtype.kind != "f" or np.isfinite(values).all()
+    return values if sound else np.nan_to_num(values, posinf=0, neginf=0)

@@ -17,7 +17,7 @@ from petpatterns.io.sidecars import Sidecar
 from petpatterns.methods.selection import select
 from petpatterns.pipeline import quality
 from petpatterns.pipeline.anatomy_steps import naming
-from petpatterns.pipeline.frames import activity_of, check_injection
+from petpatterns.pipeline.frames import check_injection
 from petpatterns.pipeline.processed import Processed
 from petpatterns.pipeline.run import earlier_template
 from petpatterns.study.atlas import atlas_files
@@ -48,7 +48,8 @@ def check(path: Path) -> list[str]:
         assert scan.timing
         early = int((scan.timing.starts <= scan.timing.starts[0] + 5).sum())
         with problems, naming(scan.image.path):
-            check_injection(scan.timing, map(activity_of, islice(scan.image.frames(range(early)), early)))
+            means = islice(scan.image.frames(range(early), averaged=range(early)), early)
+            check_injection(scan.timing, (mean.data.item() for mean in means))
     problems.extend(_numbering_problems(study))
     problems.extend(_analysis_problems(study))
     problems.refuse()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +17,7 @@ from petpatterns.imaging import damage
 from petpatterns.imaging.motion import realign
 from petpatterns.imaging.parametric import frame_weights
 from petpatterns.imaging.quality import field_of_view
+from petpatterns.imaging.registration import head_box
 from petpatterns.io.dicom import convert, read_series
 from petpatterns.io.images import ImageFile
 
@@ -47,10 +49,6 @@ def check_injection(timing: FrameTiming, activity: Iterable[float]) -> None:
         )
 
 
-def activity_of(frame: Image) -> float:
-    return float(frame.data[::2, ::2, ::2].mean(dtype=float))
-
-
 class Frames:
     """The frames that a measure needs, corrected for decay."""
 
@@ -64,7 +62,7 @@ class Frames:
         self.binned: list[Image] = []
         self.activity = np.zeros(len(weights))
         for index, frame in enumerate(self._read(range(len(weights)))):
-            self.activity[index] = activity_of(frame)
+            self.activity[index] = frame.data.mean()
             if weights[index]:
                 self.binned.append(frame.binned(binned_mm))
                 self._held += [frame] if size < _HELD_BYTES else []
@@ -77,7 +75,7 @@ class Frames:
     def fingerprint(self) -> str:
         """The same for the same voxels in the same place, whatever the file's format."""
         place = self.richest.affine.round(2) + 0.0  # without negative zeros
-        return xxh3_128(self.richest.data[::2, ::2, ::2].tobytes() + place.tobytes()).hexdigest()
+        return xxh3_128(self.richest.data[::2, ::2, ::2].tobytes("F") + place.tobytes()).hexdigest()
 
     def realigned(self) -> tuple[list[Array], float | None]:
         """Each frame's transform, and the largest move, if there are several."""
@@ -90,19 +88,27 @@ class Frames:
         first = self.binned[0]
         if len(self.binned) == 1:
             return first
-        parts = zip(self._weights, self.binned, moves, strict=True)
-        placed = (np.float32(share) * frame.moved(move).on(first).data for share, frame, move in parts)
-        return first.with_data(sum(placed, np.zeros_like(first.data)))
+        shares = self._weights.astype(np.float32)
+        total = first.with_data(np.zeros_like(first.data))
+        for share, frame in zip(shares, self.binned, strict=True):
+            total.data[...] += share * frame.data
+        head = head_box(total)  # the air around it need not be moved
+        parts = zip(shares, self.binned, moves, strict=True)
+        total.data[total.window(head)] = sum(
+            share * frame.moved(move).on(head).data for share, frame, move in parts
+        )
+        return total
 
     def in_view(self, parametric: bool) -> Image:
         """Where every frame that matters has data."""
         least = min(_MINOR_WEIGHT, self._weights.max())
         weighty = (frame for frame, weight in zip(self.binned, self._weights, strict=True) if weight >= least)
         views = [field_of_view(frame, parametric).data for frame in weighty]
-        return self.binned[0].with_data(np.logical_and.reduce(views))
+        return self.binned[0].with_data(reduce(np.logical_and, views))
 
     def _read(self, indices: Iterable[int]) -> Iterator[Image]:
         wanted = list(indices)
-        for index, frame in zip(wanted, self._file.frames(wanted), strict=True):
+        unused = set(wanted) - set(self._used)
+        for index, frame in zip(wanted, self._file.frames(wanted, averaged=unused), strict=True):
             factor = float(self._timing.decay_factors[index]) if self._timing else 1.0
             yield frame if factor == 1 else frame.with_data(frame.data * factor)

@@ -63,9 +63,10 @@ def _parametric(
         head_model(anatomy_folder, targets["putamen"], targets["caudate"]),
         Frames(file, timing, tracer),
     )
-    anatomy = model.atlas
+    faceless = model.atlas.t1
     if t1:  # registration needs the whole head, which is never stored
-        model = replace(model, atlas=build_anatomy(anatomy.labels, t1.volume(as_stored=True)))
+        model = replace(model, atlas=build_anatomy(model.atlas.labels, t1.volume(as_stored=True)))
+    anatomy = model.atlas
     if timing:
         with naming(file.path):
             check_injection(timing, frames.activity)
@@ -83,7 +84,7 @@ def _parametric(
     write_transform(folder / "xfm.txt", transform)
     middle = regions["putamen"][1].mean(axis=0)
     picture = overlay(
-        lambda points: mean.at(bend(points)), anatomy.t1, anatomy.labels, middle, targets, reference
+        lambda points: mean.at(bend(points)), faceless, anatomy.labels, middle, targets, reference
     )
     (folder / "overlay.webp").write_bytes(picture)
 
