@@ -1,5 +1,6 @@
 """Where tasks run: in this process, in a pool of processes, or on a Dask cluster."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -49,9 +50,16 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
     else:
         # loky renews a worker that has grown, as one that holds an atlas does. No work is lost.
         warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
-        # Unlike the standard pool, loky's does not run the user's script again in each worker.
-        pool = loky.ProcessPoolExecutor(jobs, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
+        # A fork need not import everything again, but is safe only on Linux, and before any thread starts.
+        forks = sys.platform == "linux" and threading.active_count() == 1
+        context = multiprocessing.get_context("fork") if forks else None
+        # Otherwise, unlike the standard pool, loky's does not run the user's script again in each worker.
+        pool = loky.ProcessPoolExecutor(
+            jobs, context=context, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
         try:
+            if forks:
+                pool.submit(int)  # starts the workers
             yield pool
         except loky.BrokenProcessPool as error:
             raise RunError(
@@ -79,6 +87,8 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     first_parent = os.getppid()
+    os.environ.update(_ONE_THREAD)
+    _one_thread()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

@@ -1,8 +1,7 @@
 """A `[[dmd]]` analysis, and its use on new scans."""
 
-import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from petpatterns.methods.course.exact_dmd import whole_years
 from petpatterns.methods.course.lag import lag_between
 from petpatterns.methods.course.patients import people_table, yearly_losses
 from petpatterns.methods.course.placement import Placement, placement
+from petpatterns.methods.course.progression import Progression
 from petpatterns.methods.course.refits import cohort_checks, exact_checks
 from petpatterns.methods.course.result import DMDMaps, DMDModel, DMDResult, DMDTables
 from petpatterns.methods.course.settings import DMDSettings
@@ -29,17 +29,12 @@ from petpatterns.numerics.novelty import UsualScans, usual_scans
 from petpatterns.numerics.rate_fit import decay
 from petpatterns.numerics.svd import principal_components
 
-if TYPE_CHECKING:
-    from petpatterns.methods.course.estimator import ProgressionDMD
-
 _CLEARLY_BOUND = 1.3  # times the floor
 CURVE_POINTS = 65
 MOST_COURSE_IMAGES = 40
 
 
 def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDResult:
-    from petpatterns.methods.course.estimator import ProgressionDMD  # scikit-learn is slow to import
-
     voxels, paper, seed = matrix.values, protocol.paper, protocol.seed
     years = matrix.rows["duration"].to_numpy(float) if paper else exact_durations(matrix.rows)
     floored = [] if paper else _floored(matrix, protocol)
@@ -54,9 +49,8 @@ def fit(settings: DMDSettings, matrix: VoxelMatrix, protocol: Protocol) -> DMDRe
     for own in matrix.tracer_slices:
         units[own] = np.sqrt(np.mean((voxels - floor)[:, own] ** 2)) or 1
     rank = settings.rank or (1 if settings.region == ["caudate"] else 2)
-    dmd = ProgressionDMD(rank, "exact" if paper else "cohort", settings.n_bootstrap, seed, floor)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the result holds them as notes
-        dmd.fit(voxels, years, matrix.rows["subject"], covariates, units, arms)
+    dmd = Progression(rank, "exact" if paper else "cohort", settings.n_bootstrap, seed, floor)
+    dmd.fit(voxels, years, matrix.rows["subject"], covariates, units, arms)
     course, identified = dmd.course_, dmd.identified_
     checks = (
         exact_checks(course, matrix, years, seed) if paper else cohort_checks(dmd, matrix, years, floor, seed)
@@ -196,7 +190,7 @@ def _floor(matrix: VoxelMatrix, tracers: list[str]) -> Array:
 
 
 def _of_patients(
-    dmd: "ProgressionDMD", matrix: VoxelMatrix, years: Array, floored: list[str], arms: pd.Series | None
+    dmd: Progression, matrix: VoxelMatrix, years: Array, floored: list[str], arms: pd.Series | None
 ) -> dict[str, Any]:
     """The fields that only the mixed model has."""
     theta = dmd.model_.optimum.theta

@@ -1,23 +1,19 @@
 """What a fitted course says of patients: the typical one's yearly loss, and each one's own row."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from petpatterns.core.image import Array
 from petpatterns.core.matrix import VoxelMatrix
+from petpatterns.methods.course.progression import Progression
 from petpatterns.numerics import resampling
 from petpatterns.numerics.rate_fit import decay
-
-if TYPE_CHECKING:
-    from petpatterns.methods.course.estimator import ProgressionDMD
 
 FORECAST_YEARS = 1.0
 _N_DRAWS = 400
 
 
-def yearly_losses(dmd: "ProgressionDMD", years: Array) -> list[dict[str, float]]:
+def yearly_losses(dmd: Progression, years: Array) -> list[dict[str, float]]:
     """The share of binding that goes within a year, early and late in the cohort's range of durations."""
     model = dmd.model_
     if dmd.rate_intervals_ is None or not dmd.identified_[: len(model.rates)].all():
@@ -34,7 +30,7 @@ def yearly_losses(dmd: "ProgressionDMD", years: Array) -> list[dict[str, float]]
     return losses
 
 
-def people_table(dmd: "ProgressionDMD", matrix: VoxelMatrix, floor: Array, seed: int) -> pd.DataFrame:
+def people_table(dmd: Progression, matrix: VoxelMatrix, floor: Array, seed: int) -> pd.DataFrame:
     """Each subject's pace and place, and a forecast of their mean over all the analysis's voxels."""
     people, visits = dmd.people_, dmd.model_.scans.visits
     since = visits.since.max(axis=0) + FORECAST_YEARS

@@ -1,7 +1,7 @@
 """Refits of a DMD, which show how far it can be trusted."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from petpatterns.methods.course.exact_dmd import exact_dmd, snapshots, whole_yea
 from petpatterns.methods.course.modes import Course
 from petpatterns.methods.course.onsets import fitting_grid
 from petpatterns.methods.course.optimum import Problem
+from petpatterns.methods.course.progression import Progression
 from petpatterns.numerics.rate_fit import decay
-
-if TYPE_CHECKING:
-    from petpatterns.methods.course.estimator import ProgressionDMD
 
 SHIFTED_COHORTS = 20
 _LARGE = 300  # subjects, from which one Newton step is as good as a refit
@@ -35,9 +33,7 @@ class Checks:
     shifted: Refits  # with each subject's durations moved by −1, 0 or 1 year
 
 
-def cohort_checks(
-    dmd: "ProgressionDMD", matrix: VoxelMatrix, years: Array, floor: Array, seed: int
-) -> Checks:
+def cohort_checks(dmd: Progression, matrix: VoxelMatrix, years: Array, floor: Array, seed: int) -> Checks:
     model, subjects = dmd.model_, matrix.subjects
     best, reported = model.optimum, model.scans.visits.reported
     gram, means = dmd.basis_ @ dmd.basis_.T, matrix.block_means(dmd.basis_)
