@@ -52,7 +52,7 @@ def sklearn_nested(voxels, outcome, splits):
         held_out = scorer.transform(voxels[~train])
         alphas = np.abs(scores.T @ y).max() / len(y) * np.geomspace(1, 1e-3, 20)
         inner = np.zeros(len(alphas))
-        for fit, test in KFold(5, shuffle=True, random_state=0).split(X):
+        for fit, test in KFold(4, shuffle=True, random_state=0).split(X):
             path = lasso_path(scorer.fit_transform(X[fit]), y[fit] - y[fit].mean(), alphas=alphas)[1]
             inner += ((scorer.transform(X[test]) @ path + y[fit].mean() - y[test, None]) ** 2).sum(axis=0)
         guesses = [

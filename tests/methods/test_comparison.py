@@ -42,8 +42,8 @@ def test_nested_fits_match_scikit_learn_on_the_same_folds(n_covariates):
     covariates = rng.normal(size=(41, n_covariates))
     problem = compare_models(cohort.voxels, outcome, covariates, n_permutations=0).problem
     outer = resampling.repeated_folds(cohort.subjects, 1, rng)
-    inner = resampling.folds_within(outer.train, cohort.subjects, np.random.default_rng(5))
-    learn = regression.nested(problem, outer, problem.terms(outer.train)[0], np.random.default_rng(5))
+    inner = resampling.other_folds(outer)
+    learn = regression.nested(problem, problem.terms(outer.train)[0], inner)
     ours = learn(outcome[:, None]).predictor[:, :, 0]
 
     for fold, train in enumerate(outer.train > 0):
@@ -54,7 +54,7 @@ def test_nested_fits_match_scikit_learn_on_the_same_folds(n_covariates):
                 reference_path(cohort.voxels, outcome, covariates, inner.train[k] > 0, alphas)[0].T - outcome
             ).T
             ** 2
-            for k in range(5 * fold, 5 * fold + 5)
+            for k in range(4 * fold, 4 * fold + 4)
         )
         np.testing.assert_allclose(ours[fold], path[:, errors.argmin()], atol=1e-8)
 

@@ -35,3 +35,12 @@ def test_null_outcomes_move_a_subjects_visits_together():
     classes = resampling.null_classes((SUBJECTS < 8).astype(float), nothing, SUBJECTS, 0 * SUBJECTS, 30, rng)
     np.testing.assert_array_equal(classes, classes[FIRST_VISIT])
     assert (classes[np.unique(FIRST_VISIT)].sum(axis=0) == 8).all() and classes[-1].any()
+
+
+def test_inner_folds_cover_their_training_set_and_never_see_its_test_fold():
+    outer = resampling.repeated_folds(SUBJECTS, 3, np.random.default_rng(0))
+    inner = resampling.other_folds(outer)
+    train, test = (part.reshape(15, 4, -1) for part in inner)
+    np.testing.assert_array_equal(test.sum(axis=1), outer.train)
+    np.testing.assert_array_equal(train + test, np.repeat(outer.train[:, None], 4, axis=1))
+    assert train.min() == 0 and len(np.unique(inner.train, axis=0)) == 30

@@ -36,6 +36,16 @@ def repeated_folds(subjects: Array, repeats: int, rng: Generator) -> Splits:
     return folds_within(np.ones((repeats, len(subjects))), subjects, rng)
 
 
+def other_folds(repeated: Splits) -> Splits:
+    """Inner splits of `repeated_folds`, which hold out each other fold of the same repeat in turn.
+
+    Each inner training set then serves two outer ones, so there are half as many to decompose.
+    """
+    n_rows, others = repeated.test.shape[1], np.nonzero(1 - np.eye(N_FOLDS))[1]
+    test = repeated.test.reshape(-1, N_FOLDS, n_rows)[:, others].reshape(-1, n_rows)
+    return Splits(np.repeat(repeated.train, N_FOLDS - 1, axis=0) - test, test)
+
+
 def random_holdouts(subjects: Array, count: int, share: float, rng: Generator) -> Splits:
     n_subjects = subjects.max() + 1
     order = rng.random((count, n_subjects)).argsort(axis=1)

@@ -252,7 +252,7 @@ def _compare(
 
     paper = protocol == "paper"
     sites = np.zeros(n_rows, int) if hold_out is None else arguments.codes(hold_out, "sites", n_rows)
-    splits = _splits(subjects, None if hold_out is None else sites, paper, rng)
+    splits, inner = _splits(subjects, None if hold_out is None else sites, paper, rng)
     problems = {"pc_lasso": problem}
     if features is not None:
         screen = screener(arguments.columns(features, "features", n_rows), outcome)
@@ -270,7 +270,7 @@ def _compare(
     learners = {name: unpenalised(problem, splits, columns) for name, columns in baselines.items()}
     models = {}
     for name, task in problems.items():
-        models[name], learners[name] = penalised(task, splits, paper, rng)
+        models[name], learners[name] = penalised(task, splits, inner)
     trials = {name: Trial(learner, problem, splits) for name, learner in learners.items()}
 
     # Resampling held-out errors, a subject's copies are all on the test side of the same splits.
@@ -317,15 +317,19 @@ def _compare(
     )
 
 
-def _splits(subjects: Array, sites: Array | None, paper: bool, rng: Generator) -> Splits:
+def _splits(
+    subjects: Array, sites: Array | None, paper: bool, rng: Generator
+) -> tuple[Splits, Splits | None]:
+    """Outer splits, and the inner ones that choose λ."""
     if sites is not None:
         splits = resampling.one_site_out(sites, subjects)
         for train in splits.train:
             arguments.require_subjects(subjects[train > 0], 8, "training with one site held out")
-        return splits
+        return splits, None if paper else resampling.folds_within(splits.train, subjects, rng)
     if paper:
-        return resampling.random_holdouts(subjects, 500, 0.3, rng)
-    return resampling.repeated_folds(subjects, 10, rng)
+        return resampling.random_holdouts(subjects, 500, 0.3, rng), None
+    splits = resampling.repeated_folds(subjects, 10, rng)
+    return splits, resampling.other_folds(splits)
 
 
 def _outcome(y: Any, classify: bool | None, subjects: Array) -> tuple[Array, bool]:

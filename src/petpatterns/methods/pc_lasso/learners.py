@@ -44,12 +44,12 @@ def unpenalised(problem: Problem, splits: Splits, columns: Array) -> Learner:
     )
 
 
-def penalised(problem: Problem, splits: Splits, paper: bool, rng: Generator) -> tuple[Model, Learner]:
+def penalised(problem: Problem, splits: Splits, inner: Splits | None) -> tuple[Model, Learner]:
     trained = problem.terms(splits.train)[0]
     model = fit_model(problem, trained, splits.test)
-    if paper:  # the splits that chose λ also report the error
+    if inner is None:  # as published: the splits that chose λ also report the error
         return model, Learner(lambda _: refit(problem, model, trained), model.predictor)
-    return model, Learner(nested(problem, splits, trained, rng), model.predictor)
+    return model, Learner(nested(problem, trained, inner), model.predictor)
 
 
 def permuted_ratios(

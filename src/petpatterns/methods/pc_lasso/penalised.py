@@ -41,7 +41,7 @@ def solve(gram: Array, target: Array, l1: Array, l2: Array, tolerance: float = 1
     beta = _soft_threshold(target, l1)
     if l2.any():
         beta /= 1 + l2
-    coupling = gram * (1 - np.eye(gram.shape[1]))
+    coupling = (gram * (1 - np.eye(gram.shape[1]))).astype(beta.dtype)
     if np.abs(coupling).max(initial=0) < 1e-9:
         return beta
 

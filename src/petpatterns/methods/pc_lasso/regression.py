@@ -13,7 +13,7 @@ from petpatterns.methods.pc_lasso.gram_pca import Patterns
 from petpatterns.methods.pc_lasso.penalised import Fit, fit, lambda_max, penalty_path
 from petpatterns.methods.pc_lasso.terms import Terms, TrainingSets
 from petpatterns.methods.pc_lasso.tuning import PathErrors
-from petpatterns.numerics.resampling import N_FOLDS, Splits, bootstrap, folds_within
+from petpatterns.numerics.resampling import Splits, bootstrap
 from petpatterns.numerics.svd import conventional_signs, inverse_root
 
 PATH_STEPS = 100
@@ -104,16 +104,20 @@ def refit(problem: Problem, model: Model, terms: Terms) -> Fit:
     return fit(terms, outcome, model.l1[model.step], model.l2[model.step], problem.classify)
 
 
-def nested(problem: Problem, splits: Splits, outer: Terms, rng: Generator) -> Callable[[Array], Fit]:
-    """Fits any outcomes in each split, with λ from an inner loop. The patterns are found only once."""
-    inner = folds_within(splits.train, problem.subjects, rng)
-    errors = PathErrors(problem.terms(inner.train)[0], inner.test, 1e-4)
+def nested(problem: Problem, outer: Terms, inner: Splits) -> Callable[[Array], Fit]:
+    """Fits any outcomes in each outer set, with λ from its inner splits. The patterns are found only once."""
+    distinct = {counts.tobytes(): counts for counts in inner.train}
+    scores = problem.decompose(TrainingSets.of(np.array(list(distinct.values())), problem.covariates)).scores
+    by_set = dict(zip(distinct, scores, strict=True))
+    columns = np.array([by_set[counts.tobytes()] for counts in inner.train])
+    errors = PathErrors(Terms.of(TrainingSets.of(inner.train, problem.covariates), columns), inner.test, 1e-4)
+    n_folds = len(inner.train) // len(outer.gram)
     shares, l2 = penalty_path(problem.penalty, INNER_STEPS)
 
     def fit_outcomes(outcomes: Array) -> Fit:
         top = lambda_max(outer, outcomes)
-        by_fold = errors(outcomes, np.repeat(top, N_FOLDS, axis=0), (shares, l2))
-        step = by_fold.reshape(len(top), N_FOLDS, INNER_STEPS, -1).sum(axis=1).argmin(axis=1)
+        by_fold = errors(outcomes, np.repeat(top, n_folds, axis=0), (shares, l2))
+        step = by_fold.reshape(len(top), n_folds, INNER_STEPS, -1).sum(axis=1).argmin(axis=1)
         return fit(outer, outcomes, top * shares[step], l2[step], problem.classify)
 
     return fit_outcomes

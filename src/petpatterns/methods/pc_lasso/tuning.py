@@ -20,7 +20,8 @@ class PathErrors:
         tested = terms.values.mT * test[:, None]
         self.terms = terms
         self.tolerance = tolerance
-        self.curvature = tested @ terms.values
+        self.precision = np.float32 if tolerance > 1e-5 else np.float64
+        self.curvature = (tested @ terms.values).astype(self.precision)
         self.slope = 2 * (tested - tested @ sets.basis @ (sets.basis.mT * sets.weights[:, None]))
 
     def __call__(self, outcomes: Array, top: Array, path: tuple[Array, Array]) -> Array:
@@ -28,16 +29,18 @@ class PathErrors:
 
         `top` is λmax, as splits × outcomes.
         """
-        shares, l2 = (part[None, None, :, None] for part in path)
-        targets = (self.terms.projector @ outcomes)[:, :, None]
-        slopes = (self.slope @ outcomes)[:, :, None]
-        errors = np.empty((len(targets), shares.size, outcomes.shape[1]))
+        shares, l2 = (part[None, None, :, None].astype(self.precision) for part in path)
+        units = np.where(top > 0, top, 1)[:, None]  # in which any outcome suits single precision
+        targets, slopes = (
+            (weights @ outcomes / units).astype(self.precision)[:, :, None]
+            for weights in (self.terms.projector, self.slope)
+        )
+        errors = np.empty((len(targets), shares.size, outcomes.shape[1]), self.precision)
         step = max(1, BATCH_ELEMENTS // (targets[0].size * shares.size))
         for start in range(0, len(targets), step):
             batch = slice(start, start + step)
-            l1 = shares * top[batch, None, None]
-            beta = solve(self.terms.gram[batch], targets[batch], l1, l2, self.tolerance)
+            beta = solve(self.terms.gram[batch], targets[batch], shares, l2, self.tolerance)
             pull = (self.curvature[batch] @ beta.reshape(*beta.shape[:2], -1)).reshape(beta.shape)
             pull -= slopes[batch]
             np.einsum("bksp,bksp->bsp", beta, pull, out=errors[batch])
-        return errors
+        return errors * units**2
