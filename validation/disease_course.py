@@ -17,14 +17,24 @@ from pydmd import BOPDMD
 
 from petpatterns import ProgressionDMD, plan_trial, predict, run
 from petpatterns.io.stored import read_json
+from petpatterns.methods.course.patients import yearly_losses
 from petpatterns.methods.course.staging import stage, staging_arrays
 from petpatterns.simulation.scanner import Scanner
 from petpatterns.simulation.study import Simulation, simulate
-from petpatterns.simulation.voxels import LIFELIKE_RATES, RATES, durations, lifelike_cohort, voxel_cohort
+from petpatterns.simulation.voxels import (
+    LIFELIKE_MEANS,
+    LIFELIKE_RATES,
+    RATES,
+    durations,
+    lifelike_cohort,
+    voxel_cohort,
+)
 
 
 def fitted(cohort, **more):
-    return ProgressionDMD(floor=1.0).fit(cohort.voxels, cohort.years, cohort.subjects, **more)
+    fit = ProgressionDMD(floor=1.0).fit(cohort.voxels, cohort.years, cohort.subjects, **more)
+    fit.years = cohort.years
+    return fit
 
 
 def accuracy(fits, truth):
@@ -36,20 +46,30 @@ def accuracy(fits, truth):
     return [errors, "{:.1%}, {:.1%}".format(*held), f"{np.isfinite(rates[:, 1]).mean():.0%}"]
 
 
+def losses_held(fits):
+    """Coverage of the yearly loss, early and late, in the cohorts that state both."""
+
+    def held(year, low, high, **_):
+        before, after = np.exp(np.outer([year, year + 1], LIFELIKE_RATES)) @ LIFELIKE_MEANS
+        return low <= 1 - after / before <= high
+
+    losses = (yearly_losses(fit, fit.years) for fit in fits)
+    return "{:.1%}, {:.1%}".format(
+        *np.mean([[held(**row) for row in own] for own in losses if own[1:]], axis=0)
+    )
+
+
 HEADER = ["Median error: slow, fast", "Coverage", "Fast rate identified"]
 
 
 def rates(generators, _):
     cases = {f"onset off by an SD of {sd:g} years": {"onset_sd": sd} for sd in (0, 0.5, 1)}
     cases |= {f"{1 - kept:.0%} of the binding blurred away": {"kept": kept} for kept in (0.75, 0.5)}
-    rows = (
-        [
-            name,
-            *accuracy([fitted(lifelike_cohort(rng, **options)) for rng in generators(name)], LIFELIKE_RATES),
-        ]
-        for name, options in cases.items()
-    )
-    table(["41 patients, one scan each", *HEADER], rows)
+    rows = []
+    for name, options in cases.items():
+        fits = [fitted(lifelike_cohort(rng, **options)) for rng in generators(name)]
+        rows.append([name, *accuracy(fits, LIFELIKE_RATES), losses_held(fits)])
+    table(["41 patients, one scan each", *HEADER, "Yearly loss held"], rows)
 
 
 def exact(generators, _):
@@ -109,9 +129,17 @@ def followed(generators, _):
         linear = linear_mixed_forecast(voxels.mean(axis=1), years, subjects, cohort.years[last])
         misses = (np.array([ours, linear]) - cohort.voxels[last].mean(axis=1))[:, several]
         rows.append([np.corrcoef(fit.pace_, cohort.paces)[0, 1], *held, *np.sqrt((misses**2).mean(axis=1))])
-    header = ["Pace: r", "Pace held", "Place held", "Forecast RMSE", "That of a linear mixed model"]
+    header = [
+        "Yearly loss held",
+        "Pace: r",
+        "Pace held",
+        "Place held",
+        "Forecast RMSE",
+        "That of a linear mixed model",
+    ]
     table(
-        [*HEADER, *header], [[*accuracy(fits, LIFELIKE_RATES), *map("{:.3f}".format, np.mean(rows, axis=0))]]
+        [*HEADER, *header],
+        [[*accuracy(fits, LIFELIKE_RATES), losses_held(fits), *map("{:.3f}".format, np.mean(rows, axis=0))]],
     )
 
 

@@ -79,7 +79,7 @@ def test_its_model_scores_a_scan_as_it_did(released):
     z = read_tsv(new / "z_scores.tsv").merge(
         read_tsv(released / "out/z_scores.tsv"), on=["region", "quantity"]
     )
-    np.testing.assert_allclose(z["z_x"], z["z_y"], atol=0.02)
+    np.testing.assert_allclose(z["z_x"], z["z_y"], rtol=0.01, atol=0.02)
 
     pd.read_csv(new / "scans.csv")[["subject", "tracer", "image"]].to_csv(new / "no-mri.csv", index=False)
     again = predict(

@@ -4,6 +4,7 @@ from phantoms import FREESURFER, STRIATUM, phantom, scanned
 
 from petpatterns.core.image import Image, rotation, transformed, translation
 from petpatterns.imaging.anatomy import build_anatomy, whole_labels
+from petpatterns.imaging.information import maximise_information
 from petpatterns.imaging.motion import realign
 from petpatterns.imaging.registration import Target, register
 from petpatterns.imaging.warp import build_template, warp_hemisphere
@@ -42,6 +43,25 @@ def test_the_search_widens_for_a_steep_turn_and_ignores_the_body():
     turn = rotation(np.array([42, 0, 0]), np.zeros(3))
     transform, _ = register(Target.of(source.anatomy, STRIATUM), scan.moved(np.linalg.inv(turn)))
     assert error_mm(source.anatomy, transform, turn @ source.scan.transform) < 0.5
+
+
+def test_an_affine_fit_finds_a_planted_stretch_in_another_contrast():
+    t1 = phantom(0).anatomy.t1
+    centre = t1.corners().mean(axis=0)
+    stretch = translation(centre + 3) @ np.diag([1.08, 0.95, 1.02, 1]) @ translation(-centre)
+    true = rotation(np.array([4, -3, 2]), centre) @ stretch
+    other = t1.with_data(np.cos(4 * t1.data / t1.data.max())).moved(np.linalg.inv(true))
+    found = maximise_information(
+        t1.binned(4.0), other.binned(4.0), np.eye(4), 12000, (2.0, 0.03), affine=True
+    )
+    assert error_mm(phantom(0).anatomy, found, true) < 0.3
+    np.testing.assert_allclose(found[:3, :3], true[:3, :3], atol=0.01)
+
+
+def test_images_that_are_blank_or_far_apart_keep_their_start():
+    t1, far = phantom(0).anatomy.t1, translation(np.array([900, 0, 0]))
+    for moving, start in ((t1, far), (t1.with_data(0 * t1.data), np.eye(4))):
+        np.testing.assert_array_equal(maximise_information(t1, moving, start, 4000, (2.0, 0.1)), start)
 
 
 def test_realignment_recovers_a_planted_move():

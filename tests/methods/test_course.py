@@ -102,6 +102,18 @@ def test_an_age_typed_as_a_duration_gives_no_verdict_and_a_name():
     assert dmd.rests_on_ == ["P7"] and not dmd.identified_[0]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_yearly_loss_is_no_surer_than_its_one_rate(seed, protocol):
+    cohort = lifelike_cohort(np.random.default_rng(seed), 15)
+    result = fitted(
+        DMDSettings(name="c", tracer=["DTBZ"], side=["left"], rank=1), as_cohort(cohort), protocol
+    )
+    least, most = 1 - np.exp(result.rate_intervals[0][::-1])
+    assert result.yearly_loss
+    for loss in result.yearly_loss:
+        assert loss["low"] <= least + 1e-9 and most - 1e-9 <= loss["high"] < 1.2 * most
+
+
 def test_arms_need_repeat_scans():
     cohort = lifelike_cohort(np.random.default_rng(0))
     with pytest.raises(InputError, match="repeat scans"):

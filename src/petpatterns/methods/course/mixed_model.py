@@ -16,6 +16,7 @@ from petpatterns.methods.course.optimum import USUAL_PACE_SD, Optimum, Problem
 from petpatterns.numerics import arguments
 from petpatterns.numerics.influence import without_dominant
 from petpatterns.numerics.rate_fit import RateProblem, decay
+from petpatterns.numerics.resampling import interval
 from petpatterns.numerics.svd import inverse_root, singular_axes
 
 MAX_AUTO_RANK = 3
@@ -91,6 +92,20 @@ class MixedModel:
         fast = [-np.exp(self.optimum.interval(k, 2.0))[::-1] for k in range(1, len(self.rates))]
         slow = np.array([fit.interval(0, 1.0) for fit in (self.optimum, self.richer) if fit])
         return np.array([(slow.min(), slow.max()), *fast])
+
+    def draws(self, count: int, rng: np.random.Generator) -> Array:
+        """Resamples × parameters, stretched on each side until a rate's draws fill its interval.
+
+        One Newton step cannot see a skewed likelihood, so bands would be surer than the rates behind them.
+        """
+        best = self.optimum
+        shifts = best.shifts(count, rng) * (not self.exact)
+        for k in reversed(range(len(self.rates) if count and not self.exact else 0)):
+            ends = np.log(-self.intervals[k, ::-1].clip(max=-1e-9)) if k else self.intervals[0]
+            stretch = np.nan_to_num((ends - best.vector[k]) / interval(shifts[:, k]), posinf=1).clip(1)
+            further = shifts[:, k] * (stretch[(shifts[:, k] > 0).astype(int)] - 1)
+            shifts += np.outer(further, best.covariance[k] / best.covariance[k, k])
+        return best.vector + shifts
 
     def unscaled(self, vectors: Array) -> tuple[Array, Array]:
         """For each vector of parameters: the rates, and how each mode at onset is made of the basis.

@@ -18,9 +18,8 @@ def yearly_losses(dmd: Progression, years: Array) -> list[dict[str, float]]:
     model = dmd.model_
     if dmd.rate_intervals_ is None or not dmd.identified_[: len(model.rates)].all():
         return []
-    rng, best = np.random.default_rng(dmd.random_state), model.optimum
-    shifts = best.shifts(_N_DRAWS, rng)
-    rates, mixing = model.unscaled(np.vstack([best.vector, best.vector + shifts * (not model.exact)]))
+    draws = model.draws(_N_DRAWS, np.random.default_rng(dmd.random_state))
+    rates, mixing = model.unscaled(np.vstack([model.optimum.vector, draws]))
     means, losses = mixing @ dmd.basis_.mean(axis=1), []
     for start in np.unique(np.quantile(years, [0.1, 0.85]).round()):
         before, after = (decay(rates, np.array([start, start + 1])) @ means[:, :, None])[:, :, 0].T

@@ -52,7 +52,6 @@ def cohort_checks(dmd: Progression, matrix: VoxelMatrix, years: Array, floor: Ar
 
     # A fresh generator, so that two fits to the same subjects resample them alike.
     rng, count = np.random.default_rng(seed), 0 if dmd.rate_intervals_ is None else dmd.n_bootstrap
-    shifts = best.shifts(count, rng)
     rounded = whole_years(reported)
     distinct = np.array([year for year in np.unique(rounded) if (rounded != year).sum() > model.rank + 2])
     binding = dmd.course_.at(years) - dmd.course_.floor
@@ -63,7 +62,7 @@ def cohort_checks(dmd: Progression, matrix: VoxelMatrix, years: Array, floor: Ar
     )
     return Checks(
         explained=_explained(matrix.values - floor, binding * effects[:, None]),
-        draws=refits(best.vector + shifts * (not model.exact)),
+        draws=refits(model.draws(count, rng)),
         missing_years=distinct,
         missing=refits(np.array([refit(best.problem.of(rounded != year)) for year in distinct])),
         shifted=refits(
