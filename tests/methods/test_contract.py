@@ -69,10 +69,10 @@ def test_a_change_redoes_only_the_steps_that_use_it(tmp_path):
         assert {step for step in STEPS if after[step] != before[step]} == redone
         before = after
     upgrade = (
-        "import importlib.metadata as m; v = m.version; m.version = lambda n: v(n) + 'x' * (n == "
-        "'SimpleITK');"
+        "import importlib.metadata as m; v = m.version; m.version = lambda n: v(n) + 'x' * (n == 'nibabel');"
     )
     assert {step for step, key in step_keys(tmp_path, upgrade).items() if key != before[step]} == {
         "anatomy",
         "scan",
+        "any fit",
     }

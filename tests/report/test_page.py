@@ -49,7 +49,7 @@ def test_the_methods_are_this_runs(small_results, paper, varied):
         "1,000 Freedman-Lane permutations",
         "doi:10.1371/journal.pone.0206607",
         f"Version {small_results.index['versions']['petpatterns']}",
-        f"SimpleITK {small_results.index['versions']['SimpleITK']}",
+        f"nibabel {small_results.index['versions']['nibabel']}",
     ):
         assert expected in methods
     assert not re.search(

@@ -6,10 +6,10 @@ import numpy as np
 
 from petpatterns.core.image import Array, Image
 from petpatterns.core.regions import striatal_labels
+from petpatterns.imaging.demons import demons
 from petpatterns.imaging.flow import flow
 from petpatterns.imaging.head_model import HeadModel
 from petpatterns.imaging.information import maximise_information
-from petpatterns.imaging.itk import demons, warped_labels
 from petpatterns.imaging.mixture import Compartments
 from petpatterns.imaging.placement import place_head
 from petpatterns.imaging.registration import clipped
@@ -36,7 +36,7 @@ def carry_labels(model: HeadModel, t1: Image) -> CarriedLabels:
 
     subject, standard = _evened(t1.moved(transform).on(atlas.t1), brain), _evened(atlas.t1, brain)
     coarse, coarse_standard = subject.binned(4.0), standard.binned(4.0)
-    moved = demons(coarse, coarse_standard, [(4.0, 25)], 3.0)
+    moved = demons(coarse, coarse_standard, [(1, 22)], stiffness_voxels=0.75, step_voxels=0.7)
     deep = model.brain.binned(4.0).data.ravel() > 0.99
     brain_fit = np.corrcoef(coarse.data.ravel()[deep], coarse_standard.at(moved[deep]))[0, 1]
     shifts = np.stack([coarse.with_data(shift).on(subject).data for shift in (moved - coarse.points()).T], -1)
@@ -49,8 +49,19 @@ def carry_labels(model: HeadModel, t1: Image) -> CarriedLabels:
     )
     in_box[2:-2, 2:-2, 2:-2] = refined.reshape(in_box.shape)[2:-2, 2:-2, 2:-2]
 
-    labels = warped_labels(atlas.labels, Image(shifts, subject.affine)).moved(np.linalg.inv(transform))
+    labels = _warped(atlas.labels, shifts, subject).moved(np.linalg.inv(transform))
     return CarriedLabels(labels, head.turn_degrees, float(np.nan_to_num(brain_fit)), striatum_fit)
+
+
+def _warped(labels: Image, shifts: Array, grid: Image) -> Image:
+    """Each voxel takes the label that lies its shift away. `shifts` is on the grid, × 3."""
+    in_voxels = np.moveaxis(shifts @ np.linalg.inv(labels.affine)[:3, :3].T, 3, 0).astype(np.float32)
+    places = np.indices(labels.data.shape, np.int32, sparse=True)
+    indices = [
+        place + grid.with_data(along).on(labels).data.round().astype(np.int32)
+        for place, along in zip(places, in_voxels, strict=True)
+    ]
+    return labels.with_data(labels.data.take(np.ravel_multi_index(indices, labels.data.shape, "clip")))
 
 
 def _evened(t1: Image, brain: Array) -> Image:

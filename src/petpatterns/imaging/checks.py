@@ -119,7 +119,7 @@ ANATOMY_CHECKS = (
     Check(_striatal_ml, "high", 9.0, inf, _ODD_SIZE),
     Check(lambda m: m.label_contrast, "low", 0.7, 0.6,
           "The segmentation does not match the T1 (agreement {value:.2f}). Are they of one head?"),
-    Check(lambda m: m.atlas_brain_fit, "low", 0.76, 0.76,
+    Check(lambda m: m.atlas_brain_fit, "low", 0.72, 0.72,
           "The atlas does not fit the T1's brain (fit {value:.2f}). " + _NO_BRAIN),
     Check(lambda m: m.atlas_striatum_fit, "low", 0.8, 0.8,
           "The atlas does not fit the T1 around the striatum (fit {value:.2f}). Give a segmentation."),

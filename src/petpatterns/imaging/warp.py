@@ -11,13 +11,14 @@ from petpatterns.core.image import Array, Image, rotation, transformed, translat
 from petpatterns.core.regions import Region
 from petpatterns.core.template import STRIATUM, Template
 from petpatterns.imaging.anatomy import Anatomy, forward_axis
-from petpatterns.imaging.outlines import match_outlines
+from petpatterns.imaging.demons import demons
 
 # These only make the template sit and tilt about as a right striatum does in MNI space.
 _STRIATUM_CENTRE = np.array([20.0, 5.0, 3.0])
 _PITCH_DEGREES = 30
 _MARGIN_MM = 6.0
 _STIFFNESS_VOXELS = (0.85, 1.2, 2.0)  # tried in turn, until the warp is well clear of folding
+_LEVELS = ((2, 12), (1, 6))
 _NEAR_FOLDING = 0.05
 
 
@@ -98,7 +99,7 @@ def _warp_shapes(targets: list[Image], sources: list[Image]) -> tuple[Array, flo
     voxel_mm = grid.spacing[0]
     fixed, moving = signed(targets), signed([source.moved(linear).on(grid) for source in sources])
     for stiffness in _STIFFNESS_VOXELS:
-        moved = match_outlines(fixed, moving, stiffness)
+        moved = demons(fixed, moving, _LEVELS, stiffness, step_voxels=2.0)
         slopes = np.gradient(moved.reshape(*grid.data.shape, 3), voxel_mm, axis=(0, 1, 2))
         jacobian = float(np.sum(slopes[0] * np.cross(slopes[1], slopes[2]), axis=-1).min())
         if jacobian > _NEAR_FOLDING:

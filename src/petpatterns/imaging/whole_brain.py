@@ -54,6 +54,10 @@ class BrainAtlas:
         wanted[list(labels)] = 1
         return self.model.atlas.labels.with_data(wanted[self.model.atlas.labels.data]).on(self.grid)
 
+    @cached_property
+    def grey(self) -> Image:
+        return self.share(SCHEMES[self.scheme]["brain"].both)
+
     def masks(self, regions: Mapping[str, Region]) -> dict[str, Array]:
         masks = {
             name: self.share(own.both).binned(VOXEL_MM).data > _LEAST_SHARE for name, own in regions.items()

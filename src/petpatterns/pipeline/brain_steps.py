@@ -99,11 +99,10 @@ def brain(
             values = values / placed["reference"][0] - (1 - tracer.measure.floor)
     write_image(folder / "parametric.nii.gz", reader.image(values))
 
-    grey = atlas.share(SCHEMES[scheme]["brain"].both)
     (folder / "overlay.webp").write_bytes(
-        with_brain_row((scan_folder / "overlay.webp").read_bytes(), reader.warped(mean), grey)
+        with_brain_row((scan_folder / "overlay.webp").read_bytes(), reader.warped(mean), atlas.grey)
     )
-    coverage = np.average(reader.kept, weights=grey.binned(VOXEL_MM).data)
+    coverage = np.average(reader.kept, weights=atlas.grey.binned(VOXEL_MM).data)
     write_measures(folder, replace(measures, brain_coverage=float(coverage)))
 
 
@@ -139,6 +138,4 @@ class _Reader:
 
 @lru_cache(maxsize=1)
 def _atlas(folder: Path, scheme: str) -> BrainAtlas:
-    return BrainAtlas(
-        head_model.__wrapped__(folder, SCHEMES[scheme]["putamen"], SCHEMES[scheme]["caudate"]), scheme
-    )
+    return BrainAtlas(head_model(folder, SCHEMES[scheme]["putamen"], SCHEMES[scheme]["caudate"]), scheme)

@@ -11,7 +11,7 @@ from petpatterns.study.notes import notes
 from petpatterns.study.study import Study
 from petpatterns.study.tracers import PRESETS, tracer_key
 
-_CITED = ("numpy", "scipy", "scikit-learn", "SimpleITK", "nibabel")
+_CITED = ("numpy", "scipy", "scikit-learn", "nibabel")
 
 
 def portable_settings(study: Study) -> dict[str, Any]:
