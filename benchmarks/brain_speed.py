@@ -3,14 +3,12 @@
 Usage: PETPATTERNS_DATA=... python benchmarks/brain_speed.py WORK_FOLDER [warp] [memory]
 """
 
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from peers import Ants
-from pipeline_speed import DATA, fresh_run, multiplied
+from pipeline_speed import DATA, fresh_run, multiplied, run_sections
 from threadpoolctl import threadpool_limits
 
 from petpatterns.core.image import transformed
@@ -86,6 +84,4 @@ def memory(work):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for section in (warp, memory):
-            if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
-                section(Path(sys.argv[1]).absolute())
+        run_sections(warp, memory)

@@ -5,14 +5,12 @@ It uses the scans that `validation/clinic_scans.py WORK_FOLDER spect` simulated.
 """
 
 import shutil
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from peers import OCCIPITAL, Ants
-from pipeline_speed import ATLAS, DATA, PETPATTERNS, fresh_run, measured, multiplied
+from pipeline_speed import ATLAS, DATA, PETPATTERNS, fresh_run, measured, multiplied, run_sections
 from playwright.sync_api import sync_playwright
 
 from petpatterns import load, predict
@@ -62,8 +60,9 @@ def ours(folder, count):
     ).seconds
 
 
-def peer(folder):
+def peer(work):
     """One core a side."""
+    folder = work / "datscans"
     scans = read_json(folder / "truth.json")["scans"]
     few, whole = ours(folder, 4), ours(folder, len(scans))
     found = load(folder / "timed").regions.query("region == 'putamen'")["mean"].to_numpy().reshape(-1, 2) - 1
@@ -77,8 +76,8 @@ def peer(folder):
     print(f"ratio {other / each:.1f} a scan, and {seconds / whole:.1f} with our start-up and report")
 
 
-def thousand(folder):
-    many = multiplied(folder, folder.with_name("thousand"), 1000)
+def thousand(work):
+    many = multiplied(work / "datscans", work / "thousand", 1000)
     print(fresh_run(many))
     report = many / "study-results/report.html"
     with sync_playwright() as playwright:
@@ -88,9 +87,9 @@ def thousand(folder):
         print(f"{report.stat().st_size / 1e6:.1f} MB, open in {time.perf_counter() - start:.1f} s")
 
 
-def page(folder):
+def page(work):
     """The real DaTscan, from DICOM, against a model of the default analyses."""
-    model, out = multiplied(folder, folder.with_name("page"), 44), folder.with_name("page") / "scored"
+    model, out = multiplied(work / "datscans", work / "page", 44), work / "page/scored"
     fresh_run(model)
     row = f"1,FP-CIT,{DATA}/datscan/real/scan.dcm,70,left"
     (model / "new.csv").write_text(f"subject,tracer,image,age,worse_body_side\n{row}\n")
@@ -104,6 +103,4 @@ def page(folder):
 
 
 if __name__ == "__main__":
-    for section in (peer, thousand, page):
-        if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            section(Path(sys.argv[1]).absolute() / "datscans")
+    run_sections(peer, thousand, page)

@@ -1,4 +1,4 @@
-"""Whole runs beside the scripts in peers.py, with accuracy beside time; then scale, and every other command.
+"""Whole runs beside the scripts in peers.py, with accuracy beside time.
 
 Usage: PETPATTERNS_DATA=... python benchmarks/pipeline_speed.py WORK_FOLDER [SECTION ...]
 The scans are simulated once, on real anatomy, and kept in WORK_FOLDER.
@@ -99,12 +99,10 @@ def fresh_run(folder, name="study"):
     return measured(*PETPATTERNS, "run", folder / f"{name}.toml", "--out", folder / f"{name}-results")
 
 
-def variant(folder, name, settings="", rows=None, without=()):
-    pd.read_csv(folder / "scans.csv")[:rows].drop(columns=list(without)).to_csv(
-        folder / f"{name}.csv", index=False
-    )
-    (folder / f"{name}.toml").write_text(f'scans = "{name}.csv"\nclinical = "clinical.csv"\n{settings}')
-    return fresh_run(folder, name)
+def warm(folder):
+    """Otherwise the first side would read the scans from disk, and the second from memory."""
+    for path in folder.glob("sub-*/*.gz"):
+        path.read_bytes()
 
 
 def accuracy(folder, found):
@@ -141,7 +139,9 @@ def compare(folder, peer):
         arrays = np.load(folder / f"{peer}/{subject}.npz")
         return arrays["transform"], [arrays["labels_L"], arrays["labels_R"]]
 
+    warm(folder)
     cost = fresh_run(folder)
+    warm(folder)
     script, template = Path(__file__).with_name("peers.py"), folder / "study-results/template/dseg.nii.gz"
     peer_cost = measured(sys.executable, script, peer, folder, template, folder / peer)
     print(f"petpatterns: {cost}; {accuracy(folder, ours)}")
@@ -161,46 +161,13 @@ def ants(work):
     compare(simulated(work / "few", 6, Scanner(**HRRT)), "ants")
 
 
-def scale(work):
-    folder = simulated(work / "scale", 500, Scanner(voxel_mm=3.0), real=False)
-    pd.read_csv(folder / "scans.csv")[::10].to_csv(folder / "tenth.csv", index=False)
-    (folder / "tenth.toml").write_text('scans = "tenth.csv"\nclinical = "clinical.csv"\n')
-    for count, name in ((50, "tenth"), (500, "study")):
-        study, out = folder / f"{name}.toml", folder / f"{name}-results"
-        print(f"{count} scans: {fresh_run(folder, name)}")
-        print(f"  again: {measured(*PETPATTERNS, 'run', study, '--out', out)}")
-        print(f"  check: {measured(*PETPATTERNS, 'check', study)}")
-        print(f"  report: {(out / 'report.html').stat().st_size / 1e6:.1f} MB")
-
-
-def commands(work):
-    folder = simulated(work / "static", 50, Scanner(**HRRT))
-    print(f"--help: {measured(*PETPATTERNS, '--help')}")
-    for route, without in {
-        "own labels": (),
-        "T1 alone": ["segmentation"],
-        "no MRI": ["segmentation", "t1"],
-    }.items():
-        print(f"8 static scans, {route}: {variant(folder, 'route', ATLAS, 8, without)}")
-    corrected = "tracers.DTBZ.partial_volume_fwhm_mm = 2.6"
-    print(f"8 static scans, corrected: {variant(folder, 'route', corrected, 8)}")
-    shutil.rmtree(folder / "python", ignore_errors=True)
-    call = f"import petpatterns; petpatterns.run({str(folder / 'route.toml')!r}, {str(folder / 'python')!r})"
-    print(f"the same from Python: {measured(sys.executable, '-c', call)}")
-    if not (model := folder / "study-results/model.npz").exists():
-        fresh_run(folder)
-    for count in (1, 8):
-        pd.read_csv(folder / "scans.csv")[-count:].to_csv(folder / "new.csv", index=False)
-        shutil.rmtree(folder / "scored", ignore_errors=True)
-        options = [folder / "new.csv", "--clinical", folder / "clinical.csv", "--out", folder / "scored"]
-        print(f"predict, {count} scans: {measured(*PETPATTERNS, 'predict', model, *options)}")
-    folder = simulated(work / "dynamic", 12, Scanner(**HRRT, dynamic=True))
-    settings = 'tracers.DTBZ.measure = "bpnd"'
-    print(f"2 dynamic scans, SRTM2: {variant(folder, 'srtm2', settings, 2)}")
-
-
-if __name__ == "__main__":
-    for section in (static, dynamic, ants, scale, commands):
+def run_sections(*sections):
+    """Those that the command line names after the work folder, or all."""
+    for section in sections:
         if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
             print(f"\n{section.__name__}", flush=True)
             section(Path(sys.argv[1]).absolute())
+
+
+if __name__ == "__main__":
+    run_sections(static, dynamic, ants)

@@ -6,8 +6,9 @@ import tomllib
 from contextlib import contextmanager
 
 import pytest
+from phantoms import atlas_settings, phantom, write_scan, write_study
 
-from petpatterns import load
+from petpatterns import load, run
 from petpatterns.study.reading import read_study
 
 
@@ -192,6 +193,38 @@ def test_earlier_choices_stay_in_the_block_and_a_warning_leads_to_its_scan(brows
         assert page.inner_text("#overlay-name") == link.inner_text()
         titles = page.locator("#prediction .analysis > summary").all_text_contents()
         assert any("adjusted for age" in title for title in titles)
+
+
+def test_every_route_is_named_and_shown_beside_failed_and_excluded_scans(browser, tmp_path):
+    in_atlas = phantom(99).scan.image.moved(phantom(99).scan.transform)
+    rows = [
+        write_scan(tmp_path, phantom(0), "own labels"),
+        write_scan(tmp_path, phantom(1), "T1 and atlas", segmentation=None),
+        write_scan(tmp_path, phantom(2), "no MRI", segmentation=None, t1=None),
+        write_scan(tmp_path, phantom(99), "atlas space", image=in_atlas, segmentation=None, t1=None),
+        write_scan(tmp_path, phantom(0), "lost", image="missing.nii"),
+        write_scan(tmp_path, phantom(3), "restless"),
+    ]
+    rows[3]["aligned"] = True
+    settings = 'qc.exclude = ["restless"]\npca = [{ name = "p", side = "left", n_components = 1 }]\n'
+    with opened(
+        browser, run(write_study(tmp_path, rows, settings + atlas_settings(tmp_path)), jobs=1)
+    ) as page:
+        assert re.findall(r"(\w+) DTBZ", page.inner_text("#left-out")) == ["lost", "restless"]
+        assert (
+            tomllib.loads(page.input_value("#choices textarea"))["qc"]["exclude"][0]["subject"] == "restless"
+        )
+        for route in (row["subject"] for row in rows[:4]):
+            row = page.locator(f"#scans [data-name='{route} DTBZ']")
+            assert row.locator("td").all_inner_texts().count(route) == 2
+            row.locator("td").first.click()
+            assert page.evaluate("overlay.querySelector('img').decode().then(() => overlay.open)")
+            assert page.inner_text("#overlay-place").endswith("of 4")
+            page.keyboard.press("Escape")
+        methods = page.inner_text("#methods")
+        assert "1 failed quality control and we excluded 1, which left 4" in methods
+        for how in ("own segmented anatomy", "labels were warped", "without MRI", "in the atlas's space"):
+            assert re.search(f"1 scan was [^.]*{how}", methods)
 
 
 def test_a_table_is_copied_as_it_is_shown(browser, small_results):

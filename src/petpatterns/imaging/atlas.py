@@ -56,7 +56,7 @@ def carry_labels(model: HeadModel, t1: Image) -> CarriedLabels:
 def _warped(labels: Image, shifts: Array, grid: Image) -> Image:
     """Each voxel takes the label that lies its shift away. `shifts` is on the grid, × 3."""
     in_voxels = np.moveaxis(shifts @ np.linalg.inv(labels.affine)[:3, :3].T, 3, 0).astype(np.float32)
-    places = np.indices(labels.data.shape, np.int32, sparse=True)
+    places: tuple[Array, ...] = np.indices(labels.data.shape, np.int32, sparse=True)
     indices = [
         place + grid.with_data(along).on(labels).data.round().astype(np.int32)
         for place, along in zip(places, in_voxels, strict=True)
