@@ -4,6 +4,7 @@ hooks: [docs/site_hooks.py]
 exclude_docs: "*.py"
 validation: { omitted_files: warn, unrecognized_links: warn, anchors: warn }
 theme: { name: readthedocs, highlightjs: false }
+extra_css: [site.css]
 markdown_extensions: [{ toc: { permalink: true } }]
 plugins:
   - search

@@ -65,13 +65,16 @@ def _findings(results: Results, truth: dict[str, Any]) -> Iterator[str]:
                 )
             yield f"  {f'{side} {region}, {speed} mode':<32}{rate:8.3f}{found}"
 
-    yield ("\nTest error (MSE), better putamen  constant    mean  PC-LASSO  p vs mean   planted")
-    for tracer, outcome, link in (
-        ("DTBZ", "duration", "both modes"),
-        ("DTBZ", "lms_better", "a dorsal-ventral gradient"),
-        ("raclopride", "duration", "no link"),
-        ("raclopride", "lms_better", "no link"),
+    yield f"\n{'Test error (MSE), better side':<39}constant    mean  PC-LASSO  p vs mean   planted"
+    for tracer, region, outcome, link in (
+        ("DTBZ", "putamen", "duration", "both modes"),
+        ("DTBZ", "putamen", "lms_better", "a dorsal-ventral gradient"),
+        ("DTBZ", "caudate", "lms_better", "the same"),
+        ("raclopride", "putamen", "duration", "no link"),
+        ("raclopride", "putamen", "lms_better", "no link"),
     ):
-        summary = results.analyses[f"pc_lasso-{tracer}-putamen-better-{outcome}"].summary
+        summary = results.analyses[f"pc_lasso-{tracer}-{region}-better-{outcome}"].summary
         errors = "{constant:8.1f}{mean:8.1f}{pc_lasso:10.1f}".format(**summary["mse_test"])
-        yield f"  {f'{outcome} from {tracer}':<32}{errors}{summary['p_vs_mean']:11.3f}   {link}"
+        name = f"{outcome} from {tracer}, {region}"
+        yield f"  {name:<37}{errors}{summary['p_vs_mean_holm']:11.3f}   {link}"
+    yield "As in the report, p is adjusted for the number of models."

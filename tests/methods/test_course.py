@@ -103,7 +103,7 @@ def test_an_age_typed_as_a_duration_gives_no_verdict_and_a_name():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_yearly_loss_is_no_surer_than_its_one_rate(seed, protocol):
+def test_a_yearly_loss_has_the_interval_of_its_one_rate(seed, protocol):
     cohort = lifelike_cohort(np.random.default_rng(seed), 15)
     result = fitted(
         DMDSettings(name="c", tracer=["DTBZ"], side=["left"], rank=1), as_cohort(cohort), protocol
@@ -111,7 +111,7 @@ def test_a_yearly_loss_is_no_surer_than_its_one_rate(seed, protocol):
     least, most = 1 - np.exp(result.rate_intervals[0][::-1])
     assert result.yearly_loss
     for loss in result.yearly_loss:
-        assert loss["low"] <= least + 1e-9 and most - 1e-9 <= loss["high"] < 1.2 * most
+        assert (loss["low"], loss["high"]) == pytest.approx((least, most))
 
 
 def test_arms_need_repeat_scans():

@@ -105,7 +105,8 @@ def test_a_new_scan_gets_its_pattern_score_and_a_page(results, tmp_path):
     found = predict(results.folder, study / "new.csv", study / "clinical.csv", tmp_path).set_index("analysis")
     assert found["pattern_score"]["diagnosis"] == pytest.approx(scores["PD02"], abs=1e-3)
     page = next(tmp_path.glob("sub-PD02/pet/*.html")).read_text(encoding="utf-8")
-    assert 'class="brain"' in page and not re.search("SBR|striatum", re.sub(r"base64,[\w+/=]+", "", page))
+    words = re.sub(r"base64,[\w+/=]+", "", page)
+    assert 'class="brain"' in page and not re.search("SBR|striatum|/ caudate", words)
 
 
 def test_a_striatal_study_asks_for_no_atlas_and_mistakes_are_named(tmp_path):

@@ -207,9 +207,8 @@ def test_every_route_is_named_and_shown_beside_failed_and_excluded_scans(browser
     ]
     rows[3]["aligned"] = True
     settings = 'qc.exclude = ["restless"]\npca = [{ name = "p", side = "left", n_components = 1 }]\n'
-    with opened(
-        browser, run(write_study(tmp_path, rows, settings + atlas_settings(tmp_path)), jobs=1)
-    ) as page:
+    study = write_study(tmp_path, rows, settings + atlas_settings(tmp_path))
+    with opened(browser, run(study, jobs=1)) as page:
         assert re.findall(r"(\w+) DTBZ", page.inner_text("#left-out")) == ["lost", "restless"]
         assert (
             tomllib.loads(page.input_value("#choices textarea"))["qc"]["exclude"][0]["subject"] == "restless"

@@ -63,7 +63,7 @@ def draw_projections(sheet: "Sheet", cells: list[Cell], columns: int = 5) -> Non
 
 def key(shapes: list[Shape]) -> str:
     texts = {
-        False: "Three slices each, from ventral to dorsal. Anterior is up, and lateral to the right.",
+        False: "Axial slices, from ventral to dorsal. Anterior is up, and lateral to the right.",
         True: "The atlas's space, in mm. Left is on the left; in the last slice, anterior is right.",
     }
     return "\n".join(texts[whole] for whole in sorted({bool(shape.names) for shape in shapes}))

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy import ndimage
 
-from petpatterns.core.image import Array
+from petpatterns.core.image import Array, dilated
 from petpatterns.drawing.projection import stretching
 from petpatterns.drawing.shape import Shape
 
 _SHARES = (0.2, 0.5, 0.8)  # of a region's voxels below each axial slice
+# No slice of an arch, such as the caudate, covers much of its shadow, so it gets more of them.
+_ARCH_SHARES, _MOST_OF_SHADOW = (0.04, 0.25, 0.5, 0.75, 0.93), 0.6
 _BRAIN_SHARES = (0.05, 0.16, 0.33, 0.46, 0.62, 0.78, 0.92)
 
 
@@ -16,9 +18,15 @@ class Slicer:
 
     def __init__(self, shape: Shape) -> None:
         self.shape, voxels = shape, np.argwhere(shape.mask)
-        self.levels = np.quantile(voxels[:, 2], _BRAIN_SHARES if shape.names else _SHARES).round().astype(int)
+        arched = shape.mask.sum(axis=(0, 1)).max() < _MOST_OF_SHADOW * shape.mask.any(axis=2).sum()
+        shares = _BRAIN_SHARES if shape.names else _ARCH_SHARES if arched else _SHARES
+        self.levels = np.quantile(voxels[:, 2], shares).round().astype(int)
         self._middle = round(voxels[:, 0].mean() + 5 / shape.spacing)
         inside, factor = self._strip(shape.mask), shape.spacing * (1.0 if shape.names else 2.0)
+        # A small region's slices are closed up. The whole brain's keep their places, for their marks.
+        near = dilated(inside, 1) | bool(shape.names)
+        self._shown = np.ix_(near.any(axis=1), near.any(axis=0))
+        inside = inside[self._shown]
         self.height_mm, self.width_mm = np.array(inside.shape) * shape.spacing
         self._rows, self._columns = (stretching(size, factor) for size in inside.shape)
         # Outside the region a pixel repeats the nearest one inside, so that the edge does not fade.
@@ -28,7 +36,8 @@ class Slicer:
         self.cover = ndimage.gaussian_filter(self._rows @ inside @ self._columns.T, 0.5 * factor)
 
     def values(self, values: Array) -> Array:
-        return self._rows @ self._strip(self.shape.volume(values, 0))[self._nearest] @ self._columns.T
+        strip = self._strip(self.shape.volume(values, 0))[self._shown]
+        return self._rows @ strip[self._nearest] @ self._columns.T
 
     def marks(self) -> list[tuple[float, str]]:
         """Each slice's middle, as a share of the strip's width, and where it lies."""

@@ -38,7 +38,7 @@ def _content(person: Person, model: Model) -> dict[str, Any]:
     # Uptake that is not binding in the striatum, such as FDG's, is given as it is.
     striatal = model.settings["tracers"][person.tracer]["presynaptic"] is not None or not model.template.atlas
     floor = (measure.floor or 0.0) if striatal else 0.0
-    rows = regions.region_rows(now, reference, floor)
+    rows = [row for row in regions.region_rows(now, reference, floor) if striatal or row.key != RATIO]
     followed = [row for row in rows if row.key != RATIO][:4]
     shown = [one for one in person.predictions if not one.withheld]
     placed = max(

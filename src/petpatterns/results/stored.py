@@ -22,7 +22,7 @@ from petpatterns.results.formats import check_version, read_analysis
 
 @dataclass(frozen=True)
 class Results:
-    """Each part is read when it is first used."""
+    """A study's results, from `run` or `load`. Each part is read when it is first used."""
 
     folder: Path
     index: dict[str, Any] = field(repr=False)  # results.json: settings, versions, and where things lie
@@ -33,10 +33,12 @@ class Results:
 
     @cached_property
     def qc(self) -> pd.DataFrame:
+        """Each scan's status, message, route and measures of quality."""
         return read_tsv(self.folder / "qc.tsv")
 
     @cached_property
     def regions(self) -> pd.DataFrame:
+        """Each scan's mean in each region and hemisphere."""
         return read_tsv(self.folder / "regions.tsv")
 
     @cached_property

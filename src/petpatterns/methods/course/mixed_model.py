@@ -96,13 +96,13 @@ class MixedModel:
     def draws(self, count: int, rng: np.random.Generator) -> Array:
         """Resamples × parameters, stretched on each side until a rate's draws fill its interval.
 
-        One Newton step cannot see a skewed likelihood, so bands would be surer than the rates behind them.
+        One Newton step cannot see a skewed likelihood, so bands would disagree with the rates behind them.
         """
         best = self.optimum
         shifts = best.shifts(count, rng) * (not self.exact)
         for k in reversed(range(len(self.rates) if count and not self.exact else 0)):
             ends = np.log(-self.intervals[k, ::-1].clip(max=-1e-9)) if k else self.intervals[0]
-            stretch = np.nan_to_num((ends - best.vector[k]) / interval(shifts[:, k]), posinf=1).clip(1)
+            stretch = np.nan_to_num((ends - best.vector[k]) / interval(shifts[:, k]), posinf=1).clip(0)
             further = shifts[:, k] * (stretch[(shifts[:, k] > 0).astype(int)] - 1)
             shifts += np.outer(further, best.covariance[k] / best.covariance[k, k])
         return best.vector + shifts

@@ -13,12 +13,13 @@ from petpatterns.core.matrix import VoxelMatrix
 from petpatterns.core.names import column_key
 from petpatterns.core.protocol import Protocol
 from petpatterns.methods.covariates import coding_of, encoded
-from petpatterns.methods.pc_lasso.comparison import Comparison, compare_models
+from petpatterns.methods.pc_lasso.comparison import compare_models
 from petpatterns.methods.pc_lasso.decompositions import model_input
 from petpatterns.methods.pc_lasso.follow_up import HORIZON
 from petpatterns.methods.pc_lasso.regression import least_squares_p_values, refit, stability
 from petpatterns.methods.pc_lasso.result import PCLassoMaps, PCLassoModel, PCLassoResult, PCLassoTables
 from petpatterns.methods.pc_lasso.settings import PCLassoSettings
+from petpatterns.methods.pc_lasso.validation import Comparison
 from petpatterns.methods.result import described
 from petpatterns.methods.selection import OUTCOME
 from petpatterns.methods.subgroups import label

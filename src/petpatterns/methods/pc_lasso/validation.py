@@ -1,0 +1,234 @@
+"""One pass of a comparison: the splits, each model's held-out errors, their intervals and the tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from petpatterns.core.errors import InputError
+from petpatterns.core.image import Array
+from petpatterns.methods.pc_lasso.decompositions import decomposer, model_input, screener
+from petpatterns.methods.pc_lasso.learners import Trial, penalised, permuted_ratios, unpenalised
+from petpatterns.methods.pc_lasso.penalised import PENALTIES
+from petpatterns.methods.pc_lasso.regression import Model, Problem
+from petpatterns.methods.pc_lasso.roc import HeldOutScores
+from petpatterns.methods.pc_lasso.terms import Terms
+from petpatterns.numerics import arguments, resampling
+from petpatterns.numerics.resampling import Splits
+
+MIN_SUBJECTS = 10
+MIN_IN_CLASS = 4
+N_RESAMPLES = 1000
+LEVEL = 0.05
+# Each subject also shapes the other folds' models, and the final model is one draw of many. The first share
+# is that of held-out to training subjects. The second makes the interval hold the error on new subjects.
+_RATIO_VARIANCE = 1 + 1 / (resampling.N_FOLDS - 1)
+_ERROR_VARIANCE = _RATIO_VARIANCE + 0.75
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each dictionary is keyed by model: constant, mean, pc_lasso and, if given, subregions and features.
+
+    For two classes, predictions are probabilities and the errors are Brier scores.
+    """
+
+    mse_test: dict[str, float]
+    mse_all: dict[str, float]  # of the fit to everyone, on everyone
+    p_values: dict[str, float]  # by baseline; empty if there were no tests
+    null_ratios: dict[
+        str, Array
+    ]  # likewise: PC-LASSO's error over the baseline's in each permutation, sorted
+    mse_intervals: dict[str, Array]  # 95%; recommended protocol only
+    ratio_intervals: dict[str, Array]  # of PC-LASSO's error over each baseline's; likewise
+    auc: dict[str, float]  # two classes only
+    auc_intervals: dict[str, Array]
+    roc: dict[str, Array]  # (false, true positive rate) × thresholds
+    split_errors: dict[str, Array]
+    held_out: dict[str, Array]  # each row's mean prediction while it was held out
+    fitted: dict[str, Array]  # each row's prediction by the fit to everyone
+    splits: Splits
+    problem: Problem
+    model: Model
+    rests_on: list[str] = field(default_factory=list)  # the subjects on whom a verdict turns
+    unsettled: tuple[str, ...] = ()  # the baselines against which it does
+    set_aside: list[str] = field(
+        default_factory=list
+    )  # outliers who hid a verdict, and are in no number here
+
+    @property
+    def p_vs_constant(self) -> float | None:
+        return self.p_values.get("constant")
+
+    @property
+    def p_vs_mean(self) -> float | None:
+        return self.p_values.get("mean")
+
+    @property
+    def beats_constant(self) -> bool | None:
+        """The report's verdict before Holm's adjustment. None with no test, or if it turns on one subject."""
+        return self.beats("constant")
+
+    @property
+    def beats_mean(self) -> bool | None:
+        """Likewise, against the regional mean."""
+        return self.beats("mean")
+
+    def beats(self, baseline: str) -> bool | None:
+        """Likewise, against "constant", "mean" or "subregions"."""
+        if baseline not in self.p_values or baseline in self.unsettled:
+            return None
+        return self.p_values[baseline] <= LEVEL and self.mse_test["pc_lasso"] < self.mse_test[baseline]
+
+    def __repr__(self) -> str:
+        shown = ("mse_test", "p_vs_constant", "p_vs_mean", *(["auc"] if self.auc else []))
+        return f"Comparison({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
+
+
+def validate(
+    protocol: str,
+    n_permutations: int,
+    rng: Generator,
+    classify: bool | None,
+    *,
+    X: Any,
+    y: Any,
+    covariates: Any,
+    groups: Any,
+    features: Any,
+    subregions: Any,
+    hold_out: Any,
+    n_components: Any,
+    decomposition: Any,
+    penalty: Any,
+    blocks: Any,
+) -> Comparison:
+    arguments.require_choice(protocol, ("recommended", "paper"), "protocol")
+    arguments.require_choice(penalty, PENALTIES, "penalty")
+    arguments.require_count(n_permutations, 0, "n_permutations", resampling.MAX_PERMUTATIONS)
+    arguments.require_count(n_components, 1, "n_components")
+    voxels = arguments.voxel_rows(X)
+    n_rows = len(voxels)
+    subjects = arguments.codes(groups, "groups", n_rows)
+    covariates = arguments.columns(covariates, "covariates", n_rows)
+    arguments.require_subjects(subjects, MIN_SUBJECTS + covariates.shape[1], "this comparison of models")
+    outcome, classify = _outcome(y, classify, subjects)
+    parts = block_slices(blocks, voxels.shape[1])
+    values = model_input(voxels, decomposition, parts)
+    decompose = decomposer(decomposition, values, parts, n_components)
+    problem = Problem(values, outcome, subjects, covariates, decompose, penalty, classify)
+    if Terms.unpenalised(problem.everyone(), covariates).sets.residuals(outcome[:, None]).var() < (
+        1e-16 * outcome.var()
+    ):
+        raise InputError("The covariates give the outcome exactly, so there is nothing left to predict.")
+
+    paper = protocol == "paper"
+    sites = np.zeros(n_rows, int) if hold_out is None else arguments.codes(hold_out, "sites", n_rows)
+    splits, inner = _splits(subjects, None if hold_out is None else sites, paper, rng)
+    problems = {"pc_lasso": problem}
+    if features is not None:
+        screen = screener(arguments.columns(features, "features", n_rows), outcome)
+        problems["features"] = replace(problem, decompose=screen, penalty="lasso")
+    means = np.column_stack([voxels[:, part].mean(axis=1) for part in parts])
+    baselines = {"constant": covariates, "mean": np.hstack([covariates, means])}
+    if subregions is not None and not paper:
+        baselines["subregions"] = np.hstack([covariates, arguments.columns(subregions, "subregions", n_rows)])
+    if paper:
+        problems["pc_lasso"] = problem = problem.as_published()
+        # The published baselines lack the model's covariates, whose gain would then pass for the patterns'.
+        adjusted = {f"{name}_covariates": columns for name, columns in baselines.items() if covariates.size}
+        baselines = {"constant": covariates[:, :0], "mean": means} | adjusted
+
+    learners = {name: unpenalised(problem, splits, columns) for name, columns in baselines.items()}
+    models = {}
+    for name, task in problems.items():
+        models[name], learners[name] = penalised(task, splits, inner)
+    trials = {name: Trial(learner, problem, splits) for name, learner in learners.items()}
+
+    # Resampling held-out errors, a subject's copies are all on the test side of the same splits.
+    copies = resampling.bootstrap(subjects, N_RESAMPLES, rng)
+    draws = {name: trial.error(copies) for name, trial in trials.items() if not paper}
+    ratios = {
+        name: draws["pc_lasso"] / np.maximum(draws[name], 1e-300) for name in draws if name != "pc_lasso"
+    }
+    scores = {
+        name: HeldOutScores(trial.predictor, outcome, *splits) for name, trial in trials.items() if classify
+    }
+    with_both = copies[(copies @ outcome > 0) & (copies @ (1 - outcome) > 0)]
+    permuted = {
+        name: permuted_ratios(
+            problem, splits, sites, learners["pc_lasso"], learners[name], n_permutations, rng
+        )
+        for name in baselines
+        if n_permutations and not paper
+    }
+    return Comparison(
+        mse_test={name: float(trial.error(np.ones(n_rows))) for name, trial in trials.items()},
+        mse_all={name: float(np.mean((trial.fitted - outcome) ** 2)) for name, trial in trials.items()},
+        p_values={name: float(np.mean(own <= own[0] * (1 + 1e-6))) for name, own in permuted.items()},
+        null_ratios={name: np.sort(own[1:]) for name, own in permuted.items()},
+        mse_intervals={
+            name: resampling.error_interval(own, subjects, _ERROR_VARIANCE) for name, own in draws.items()
+        },
+        ratio_intervals={
+            name: resampling.error_interval(own, subjects, _RATIO_VARIANCE) for name, own in ratios.items()
+        },
+        auc={name: own.area(np.ones(n_rows)) for name, own in scores.items()},
+        auc_intervals={
+            name: resampling.interval(np.array([*map(own.area, with_both)])) for name, own in scores.items()
+        },
+        roc={name: own.curve(np.ones(n_rows)) for name, own in scores.items()},
+        split_errors={
+            name: trial.losses.sum(axis=1) / splits.test.sum(axis=1) for name, trial in trials.items()
+        },
+        held_out={name: trial.held_out for name, trial in trials.items()},
+        fitted={name: trial.fitted for name, trial in trials.items()},
+        splits=splits,
+        problem=problem,
+        model=models["pc_lasso"],
+    )
+
+
+def _splits(
+    subjects: Array, sites: Array | None, paper: bool, rng: Generator
+) -> tuple[Splits, Splits | None]:
+    """Outer splits, and the inner ones that choose λ."""
+    if sites is not None:
+        splits = resampling.one_site_out(sites, subjects)
+        for train in splits.train:
+            arguments.require_subjects(subjects[train > 0], 8, "training with one site held out")
+        return splits, None if paper else resampling.folds_within(splits.train, subjects, rng)
+    if paper:
+        return resampling.random_holdouts(subjects, 500, 0.3, rng), None
+    splits = resampling.repeated_folds(subjects, 10, rng)
+    return splits, resampling.other_folds(splits)
+
+
+def _outcome(y: Any, classify: bool | None, subjects: Array) -> tuple[Array, bool]:
+    labels = np.asarray(y)
+    if labels.size and all(isinstance(label, str) for label in labels.flat):
+        names, labels = np.unique(labels, return_inverse=True)
+        if len(names) != 2:
+            raise InputError(
+                f"An outcome in text needs two classes, not {len(names)}: {', '.join(names[:5])}."
+            )
+    outcome = arguments.varying(labels, "outcome", len(subjects))
+    if classify is None:
+        classify = bool(np.isin(outcome, (0, 1)).all())
+    if classify:
+        if len(np.unique(outcome)) != 2:
+            raise InputError(f"Classifying needs two classes, and the outcome has {len(np.unique(outcome))}.")
+        outcome = (outcome == outcome.max()).astype(float)
+        for members in (outcome == 0, outcome == 1):
+            arguments.require_subjects(subjects[members], MIN_IN_CLASS, "each class")
+    return outcome, classify
+
+
+def block_slices(sizes: Sequence[int] | None, n_voxels: int) -> list[slice]:
+    sizes = [n_voxels] if sizes is None else list(sizes)
+    if sum(sizes) != n_voxels or min(sizes) < 1:
+        raise InputError(f"The blocks' sizes {sizes} must be positive and add up to the {n_voxels} voxels.")
+    return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]))]
