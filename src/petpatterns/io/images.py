@@ -13,7 +13,7 @@ import numpy as np
 from isal import igzip
 from nibabel import ecat, orientations
 from nibabel.arrayproxy import ArrayProxy
-from nibabel.freesurfer.mghformat import MGHHeader
+from nibabel.freesurfer.mghformat import MGHHeader, header_dtype
 
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array, Image
@@ -146,7 +146,7 @@ def _header(path: Path, stated: str | None) -> Header:
         with _open(path) as stream:
             block = stream.read(nib.Nifti2Header.sizeof_hdr)
         if name.endswith((".mgz", ".mgh")):
-            mgh = MGHHeader(block[: MGHHeader._hdrdtype.itemsize])
+            mgh = MGHHeader(block[: header_dtype.itemsize])
             return _spatial(ArrayProxy(str(path), mgh), mgh.get_affine())
         kind = nib.Nifti2Header if nib.Nifti2Header.may_contain_header(block) else nib.Nifti1Header
         nifti = kind(block[: kind.sizeof_hdr])
@@ -154,8 +154,10 @@ def _header(path: Path, stated: str | None) -> Header:
     if name.endswith(".v"):
         image = ecat.load(str(path))
         supine = image.header["patient_orientation"] == _ECAT_HEAD_FIRST_SUPINE
-        image.get_subheaders()._header["patient_orientation"] = _ECAT_UNKNOWN  # leaves the axes as stored
-        return _spatial(image.dataobj, _stated(path, image.affine, image.shape, "LPI" if supine else stated))
+        image.header["patient_orientation"] = _ECAT_UNKNOWN  # leaves the axes as stored
+        frames = ecat.EcatSubHeader(image.header, image.get_mlist(), image.get_subheaders().fileobj)
+        voxels = ecat.EcatImageArrayProxy(frames)
+        return _spatial(voxels, _stated(path, image.affine, image.shape, "LPI" if supine else stated))
     image = nib.load(path)
     if isinstance(image, nib.Minc1Image):
         return Header(image.shape[-3:], int(np.prod(image.shape[:-3])), image.affine, image.dataobj, True)

@@ -73,7 +73,7 @@ def tally(results: list[PCLassoResult]) -> str:
     subregions = f" {sum(map(bool, harder))} better than {SUBREGIONS}," if harder else ""
     return (
         f"Of {len(tested)} models tested, {mean} predicted better than the regional mean,{subregions} and "
-        f"{constant} better than using no image. Every p-value in this report is adjusted for their number "
+        f"{constant} better than using no image. Their p-values are adjusted for their number "
         f"(Holm).{hopeless}"
     )
 
