@@ -26,7 +26,7 @@ from petpatterns.simulation.study import Simulation
 
 def anatomy_of(labels, t1):
     whole = build_anatomy(labels, t1)
-    return Anatomy(whole.labels, faceless_t1(whole))
+    return Anatomy(whole.runs, faceless_t1(whole))
 
 
 def overlap(atlas, found):

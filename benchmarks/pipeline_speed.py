@@ -50,7 +50,7 @@ def measured(*command):
                 status = Path(f"/proc/{member.pid}/status").read_text()
                 peaks[member.pid] = int(status.split("VmHWM:")[1].split()[0]) / 1024
         with suppress(psutil.TimeoutExpired):
-            process.wait(0.1)
+            process.wait(0.25)
     assert process.returncode == 0, command
     return Cost(time.perf_counter() - start, peaks.pop(process.pid, 0), max(peaks.values(), default=0))
 

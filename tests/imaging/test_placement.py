@@ -9,7 +9,7 @@ from phantoms import FREESURFER, phantom, scanned, spect
 from petpatterns.core.image import Image, rotation, transformed, translation
 from petpatterns.core.regions import SCHEMES
 from petpatterns.imaging.alignment import to_atlas, to_mri
-from petpatterns.imaging.anatomy import Anatomy, build_anatomy, whole_labels
+from petpatterns.imaging.anatomy import build_anatomy, whole_labels
 from petpatterns.imaging.atlas import carry_labels
 from petpatterns.imaging.checks import ANATOMY_CHECKS, SCAN_CHECKS, Measures
 from petpatterns.imaging.head_model import HeadModel
@@ -100,7 +100,7 @@ def test_a_real_t1_takes_the_atlas_labels(data, labels, scale, tolerance):
     )
     carried = carry_labels(cerebra(data), t1)
     found, true = (
-        [painted.at(Anatomy(image, t1).points(side)).mean() for side in SCHEMES[scheme]["putamen"]]
+        [painted.at(image.points(np.isin(image.data, side))).mean() for side in SCHEMES[scheme]["putamen"]]
         for image, scheme in ((carried.labels, "cerebra"), (own, "freesurfer"))
     )
     np.testing.assert_allclose(found, true, rtol=tolerance)

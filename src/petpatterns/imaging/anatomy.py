@@ -8,9 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from petpatterns.core.errors import InputError
-from petpatterns.core.image import Array, Image, transformed
+from petpatterns.core.image import Array, Image
 from petpatterns.core.regions import SCHEMES, Region
 from petpatterns.core.template import STRIATUM
+from petpatterns.imaging.runs import Runs
 
 _MARGIN_MM = 10.0
 _PLAUSIBLE_ML = (1.0, 13.0)  # of a putamen or a caudate, which are near 5 and 4
@@ -18,47 +19,31 @@ _PLAUSIBLE_ML = (1.0, 13.0)  # of a putamen or a caudate, which are near 5 and 4
 
 @dataclass(frozen=True)
 class Anatomy:
-    labels: Image  # in the segmentation's own numbering
+    runs: Runs  # in the segmentation's own numbering
     t1: Image  # at about 2 mm; painted from the labels if there is no T1
     _points: dict[tuple[int, ...], Array] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
-    def _runs(self) -> tuple[Array, Array, Array]:
-        """The flat start, length and label of each run of labelled voxels, as files store them."""
-        flat = self.labels.data.ravel("F")
-        starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
-        lengths, labels = np.diff(starts, append=len(flat)), flat[starts]
-        return starts[labels > 0], lengths[labels > 0], labels[labels > 0]
+    def labels(self) -> Image:
+        return self.runs.image()
 
     def points(self, labels: Sequence[int]) -> Array:
         """The centres of the voxels with these labels."""
         if (key := tuple(labels)) not in self._points:
-            chosen = np.flatnonzero(np.isin(self._runs[2], np.array(key, int), kind="table"))
-            starts, lengths = self._runs[0][chosen], self._runs[1][chosen]
-            gaps = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
-            self._points[key] = self._centres(gaps + np.arange(len(gaps)))
+            self._points[key] = self.runs.points(key)
         return self._points[key]
 
     @cached_property
     def brain_points(self) -> Array:
-        """About five thousand, evenly through what is labelled."""
-        starts, lengths, _ = self._runs
-        ends = lengths.cumsum()
-        ranks = np.arange(0, ends[-1], ends[-1] // 5000 + 1)
-        return self._centres(ranks + (starts + lengths - ends)[np.searchsorted(ends, ranks, "right")])
+        return self.runs.spread(5000)
+
+    def with_t1(self, t1: Image) -> "Anatomy":
+        return Anatomy(self.runs, _cut_down(t1, self.labels))
 
     def mask(self, labels: Sequence[int], margin_mm: float) -> Image:
         """One inside these labels and zero outside, in a box around them."""
         box = self.labels.around(self.points(labels), margin_mm)
         return box.with_data(np.isin(box.data, labels).astype(np.float32))
-
-    def label_volumes_ml(self) -> dict[str, float]:
-        volumes = np.bincount(self._runs[2], self._runs[1]) * self.labels.voxel_ml
-        return {str(label): float(volumes[label]) for label in np.flatnonzero(volumes)}
-
-    def _centres(self, flat: Array) -> Array:
-        voxels = np.unravel_index(flat, self.labels.data.shape, order="F")
-        return transformed(self.labels.affine, np.array(voxels).T)
 
 
 def forward_axis(left: Array, right: Array) -> tuple[Array, Array]:
@@ -99,7 +84,9 @@ def whole_labels(segmentation: Image) -> Image:
                 f"it holds values such as {value:.2f}, so its labels were interpolated (or it is no "
                 "segmentation). Give the original, or resample it by nearest neighbour"
             )
-    return box.with_data(labels.clip(0, np.uint16(2**16 - 1)).astype(np.uint16))
+    return box.with_data(
+        labels.clip(0, np.uint16(2**16 - 1), np.empty_like(labels, np.uint16), casting="unsafe")
+    )
 
 
 def build_anatomy(labels: Image, t1: Image | None) -> Anatomy:
@@ -108,7 +95,11 @@ def build_anatomy(labels: Image, t1: Image | None) -> Anatomy:
         greys = np.log1p(np.bincount(labels.data.ravel("K"))).astype(np.float32)
         greys[0] = 0
         t1 = labels.with_data(greys[labels.data])
-    return Anatomy(labels, t1.around(labels.corners()).binned(2.0))
+    return Anatomy(Runs.of(labels), _cut_down(t1, labels))
+
+
+def _cut_down(t1: Image, labels: Image) -> Image:
+    return t1.around(labels.corners()).binned(2.0)
 
 
 def faceless_t1(anatomy: Anatomy) -> Image:

@@ -63,9 +63,14 @@ def loading_stability(centred: Array, loadings: Array, copies: Array) -> Array:
     """Each weight's mean over its SD, among the best-matching components of each resample of the rows."""
     gram, overlaps, moments = centred @ centred.T, centred @ loadings.T, np.zeros((2, *loadings.shape))
     for counts in copies:
-        rows = np.sqrt(counts)[:, None] * (np.eye(len(counts)) - counts / counts.sum())
-        values, vectors = leading_eigenpairs((rows @ gram @ rows.T)[None], len(loadings) + 2)
-        duals = (vectors[0] * inverse_root(values[0], 1e-12 * values[0, 0])).T @ rows
+        drawn = np.flatnonzero(counts)
+        root, shares = np.sqrt(counts[drawn]), counts[drawn] / counts.sum()
+        part = gram[np.ix_(drawn, drawn)]
+        part -= shares @ part
+        part -= (part @ shares)[:, None]
+        values, vectors = leading_eigenpairs((part * root * root[:, None])[None], len(loadings) + 2)
+        duals = np.zeros((values.shape[1], len(counts)))
+        duals[:, drawn] = (vectors[0] * inverse_root(values[0], 1e-12 * values[0, 0])).T * root
         cosines = duals @ overlaps
         best = np.abs(cosines).argmax(axis=0)
         found = duals[best] * np.sign(cosines[best, np.arange(len(best))])[:, None] @ centred

@@ -18,9 +18,10 @@ from petpatterns.imaging.atlas import carry_labels
 from petpatterns.imaging.checks import Measures
 from petpatterns.imaging.head_model import HeadModel
 from petpatterns.imaging.quality import label_contrast
+from petpatterns.imaging.runs import Runs
 from petpatterns.imaging.warp import build_template, warp_hemisphere
 from petpatterns.io.images import ImageFile, read_written, write_image
-from petpatterns.io.stored import read_json, write_arrays, write_json, write_tsv
+from petpatterns.io.stored import read_arrays, read_json, write_arrays, write_json, write_tsv
 
 
 def own_anatomy(
@@ -31,7 +32,7 @@ def own_anatomy(
         anatomy = build_anatomy(whole_labels(stored), grey)
         check_scheme(anatomy, scheme, striatum)
     contrast = label_contrast(anatomy, striatal_labels(striatum)) if t1 else None
-    _write_anatomy(folder, anatomy, Measures(label_contrast=contrast))
+    _write_anatomy(folder, anatomy.runs, faceless_t1(anatomy), Measures(label_contrast=contrast))
 
 
 def carried_anatomy(folder: Path, t1: ImageFile, atlas: Path, striatum: dict[str, Region]) -> None:
@@ -43,14 +44,13 @@ def carried_anatomy(folder: Path, t1: ImageFile, atlas: Path, striatum: dict[str
         atlas_striatum_fit=carried.striatum_fit,
         head_turn_degrees=carried.turn_degrees,
     )
-    _write_anatomy(folder, build_anatomy(carried.labels, grey), measures)
+    anatomy = build_anatomy(carried.labels, grey)
+    _write_anatomy(folder, anatomy.runs, faceless_t1(anatomy), measures)
 
 
 def stored_atlas(folder: Path, arrays: Mapping[str, Array]) -> None:
     labels, t1 = (Image(arrays[name], arrays[f"{name}_affine"]) for name in ("labels", "t1"))
-    write_image(folder / "labels.nii.gz", labels)
-    write_image(folder / "t1.nii.gz", t1)
-    write_measures(folder, Measures(label_ml=Anatomy(labels, t1).label_volumes_ml()))
+    _write_anatomy(folder, Runs.of(labels), t1, Measures())
 
 
 def atlas_arrays(folder: Path) -> dict[str, Array]:
@@ -92,7 +92,7 @@ def warp(folder: Path, anatomy_folder: Path, regions: dict[str, Region], templat
 
 
 def read_anatomy(folder: Path) -> Anatomy:
-    return Anatomy(read_written(folder / "labels.nii.gz"), read_written(folder / "t1.nii.gz"))
+    return Anatomy(Runs(**read_arrays(folder / "runs.npz")), read_written(folder / "t1.nii.gz"))
 
 
 @lru_cache(maxsize=1)  # a folder's name fixes its content, and scans with no MRI all share the atlas's
@@ -111,10 +111,10 @@ def with_measures(measures: Measures, folder: Path) -> Measures:
     return replace(measures, **read_json(path)) if path.exists() else measures
 
 
-def _write_anatomy(folder: Path, anatomy: Anatomy, measures: Measures) -> None:
-    write_image(folder / "labels.nii.gz", anatomy.labels)
-    write_image(folder / "t1.nii.gz", faceless_t1(anatomy))
-    write_measures(folder, replace(measures, label_ml=anatomy.label_volumes_ml()))
+def _write_anatomy(folder: Path, runs: Runs, t1: Image, measures: Measures) -> None:
+    write_arrays(folder / "runs.npz", runs._asdict())
+    write_image(folder / "t1.nii.gz", t1)
+    write_measures(folder, replace(measures, label_ml=runs.volumes_ml()))
 
 
 @contextmanager

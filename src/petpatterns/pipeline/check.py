@@ -101,7 +101,7 @@ def _numbering_problems(study: Study) -> list[str]:
             with own, naming(file.path):
                 anatomy = build_anatomy(whole_labels(file.volume(as_stored=True)), None)
                 check_scheme(anatomy, study.settings.labels.scheme, numbering)
-                item = Processed(scan, measures=Measures(label_ml=anatomy.label_volumes_ml()))
+                item = Processed(scan, measures=Measures(label_ml=anatomy.runs.volumes_ml()))
                 quality.check_regions(item, study)
                 if not item.failure:
                     break

@@ -17,7 +17,7 @@ from petpatterns.core.tracer import Tracer
 from petpatterns.drawing.overlay import overlay
 from petpatterns.imaging import damage
 from petpatterns.imaging.alignment import to_atlas, to_mri
-from petpatterns.imaging.anatomy import Anatomy, build_anatomy, putamen_halves
+from petpatterns.imaging.anatomy import Anatomy, putamen_halves
 from petpatterns.imaging.floor import floor_image
 from petpatterns.imaging.head_model import HeadModel
 from petpatterns.imaging.parametric import Bend, parametric_image
@@ -65,7 +65,7 @@ def _parametric(
     )
     faceless = model.atlas.t1
     if t1:  # registration needs the whole head, which is never stored
-        model = replace(model, atlas=build_anatomy(model.atlas.labels, t1.volume(as_stored=True)))
+        model = replace(model, atlas=model.atlas.with_t1(t1.volume(as_stored=True)))
     anatomy = model.atlas
     if timing:
         with naming(file.path):

@@ -24,12 +24,9 @@ def draw_people(sheet: "Sheet", result: DMDResult, template: Template) -> None:
     scans = scans.assign(mean=overall(result.tables.regional_means["mean"].to_numpy(float)))
     axes = sheet.panel("Each patient's scans", "Reported duration (years)", "Mean of the voxels")
     joined, ahead, gap = [], [], [(np.nan, np.nan)]
-    for (_, own), forecast in zip(
-        scans.groupby("subject", sort=False),
-        people[["forecast_duration", "forecast"]].to_numpy(float),
-        strict=True,
-    ):
-        visits = own.sort_values("duration")[["duration", "mean"]].to_numpy(float)
+    points, rows = scans[["duration", "mean"]].to_numpy(float), scans.groupby("subject").indices
+    for subject, *forecast in people[["subject", "forecast_duration", "forecast"]].itertuples(index=False):
+        visits = points[rows[subject]][points[rows[subject], 0].argsort()]
         joined += [*visits, *gap]
         ahead += [visits[-1], forecast, *gap]
     axes.plot(*np.transpose(joined), color=GREY, lw=0.6, label="_visits joined")
