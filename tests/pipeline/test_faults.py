@@ -148,6 +148,21 @@ def test_dask_gives_the_same_numbers_though_a_worker_dies(study, undisturbed, tm
     assert contents(tmp_path / "out") == undisturbed
 
 
+@pytest.mark.parametrize("n_threads", [0, 1])
+def test_a_script_with_no_main_guard_and_its_own_streams_runs_once(study, undisturbed, tmp_path, n_threads):
+    """With a thread, as in a notebook, workers are not forked."""
+    lines = [
+        "import io, sys, threading, time, petpatterns",
+        "print('began')",
+        "threading.Thread(target=time.sleep, args=[99], daemon=True).start()" * n_threads,
+        "sys.stderr = io.StringIO()",
+        f"petpatterns.run({str(study)!r}, {str(tmp_path / 'out')!r}, jobs=2)",
+    ]
+    (script := tmp_path / "script.py").write_text("\n".join(lines))
+    assert subprocess.check_output([sys.executable, script], text=True) == "began\n"
+    assert contents(tmp_path / "out") == undisturbed
+
+
 def test_refused_input_gives_status_2_and_one_message(tmp_path):
     (tmp_path / "study.toml").write_text("scan = 1")
     assert "'scans'" in finish(start(tmp_path, tmp_path / "out"), 2)

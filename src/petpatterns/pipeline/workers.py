@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import loky
+import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
@@ -63,8 +64,7 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
             yield pool
         except loky.BrokenProcessPool as error:
             raise RunError(
-                "A worker was killed, perhaps for lack of memory. Finished work is kept: run the "
-                "same command "
+                "A worker was killed, perhaps for lack of memory. Finished work is kept: run the same command "
                 "again, with fewer --jobs if this recurs."
             ) from error
         finally:
@@ -87,8 +87,11 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     first_parent = os.getppid()
+    # A fork also inherits whatever the user's program has set.
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+    np.seterr(all="warn", under="ignore")
     os.environ.update(_ONE_THREAD)
-    _one_thread()
+    threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
