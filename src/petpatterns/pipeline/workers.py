@@ -64,8 +64,8 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
             yield pool
         except loky.BrokenProcessPool as error:
             raise RunError(
-                "A worker was killed, perhaps for lack of memory. Finished work is kept: run the same command "
-                "again, with fewer --jobs if this recurs."
+                "A worker was killed, perhaps for lack of memory. Finished work is kept: run the same "
+                "command again, with fewer --jobs if this recurs."
             ) from error
         finally:
             pool.shutdown(kill_workers=True)
