@@ -133,6 +133,8 @@ def predict(
         f"{len(given)} predictions, {given['unusual'].sum()} of them unusual, are in "
         f"{out / 'predictions.tsv'}"
     )
+    if withheld := len(predictions) - len(given):
+        print(f"{withheld} more are n/a, since their model beat neither the constant nor the regional mean.")
     print(f"Each scan's page is in its subject's folder under {out}")
 
 
