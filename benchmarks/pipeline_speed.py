@@ -1,6 +1,6 @@
 """Whole runs beside the scripts in peers.py, with accuracy beside time.
 
-Usage: PETPATTERNS_DATA=... python benchmarks/pipeline_speed.py WORK_FOLDER [SECTION ...]
+Usage: PETPATTERNS_DATA=... python benchmarks/pipeline_speed.py WORK_FOLDER [static] [dynamic] [ants]
 The scans are simulated once, on real anatomy, and kept in WORK_FOLDER.
 """
 
