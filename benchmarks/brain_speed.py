@@ -8,20 +8,17 @@ import time
 import numpy as np
 import pandas as pd
 from peers import Ants
-from pipeline_speed import DATA, fresh_run, multiplied, run_sections
+from pipeline_speed import DATA, FDG, fresh_run, made, multiplied, run_sections
 from threadpoolctl import threadpool_limits
 
 from petpatterns.core.image import transformed
 from petpatterns.core.regions import SCHEMES
 from petpatterns.core.structures import structures
-from petpatterns.demo import simulate_in_parallel
 from petpatterns.imaging.anatomy import Anatomy, build_anatomy, faceless_t1, whole_labels
 from petpatterns.imaging.atlas import carry_labels
 from petpatterns.imaging.head_model import HeadModel
 from petpatterns.imaging.whole_brain import BrainAtlas, warp_t1
 from petpatterns.io.images import ImageFile
-from petpatterns.simulation.scanner import Scanner
-from petpatterns.simulation.study import Simulation
 
 
 def anatomy_of(labels, t1):
@@ -77,9 +74,7 @@ def warp(work):
 
 def memory(work):
     """Fifty simulated people, each ten times with fresh noise, by the default analyses."""
-    if not (folder := work / "brains").exists():
-        simulate_in_parallel(folder, Simulation(9001, 30, 20, ["FDG"], Scanner(3.0, 6), DATA / "ixi"))
-    print(fresh_run(multiplied(folder, work / "many-brains", 500)))
+    print(fresh_run(multiplied(made(work / "brains", FDG), work / "many-brains", 500)))
 
 
 if __name__ == "__main__":

@@ -12,10 +12,9 @@ from dataclasses import replace
 from functools import partial
 
 import pandas as pd
-from pipeline_speed import ATLAS, DATA, HRRT, PETPATTERNS, measured, run_sections, simulated, warm
+from pipeline_speed import ATLAS, FDG, HRRT, PETPATTERNS, made, measured, run_sections, simulated, warm
 
 from petpatterns import PCLasso, ProgressionDMD, compare_models, load, plan_trial, plot, predict, run
-from petpatterns.demo import simulate_in_parallel
 from petpatterns.simulation.camera import Camera
 from petpatterns.simulation.scanner import Scanner
 from petpatterns.simulation.study import Simulation
@@ -47,24 +46,20 @@ def part_of(folder, count, settings="", without=()):
     return study
 
 
-def made(folder, simulation):
-    if not (folder / "truth.json").exists():
-        simulate_in_parallel(folder, simulation)
-    return folder
-
-
 def header(*columns):
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+
+
+def print_rows(columns):
+    for name, cells in pd.DataFrame(columns).iterrows():
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 def images(work):
     static = simulated(work / "static", 50, Scanner(**HRRT))
     dynamic = simulated(work / "dynamic", 12, Scanner(**HRRT, dynamic=True))
-    fdg = Simulation(9001, 30, 20, ["FDG"], Scanner(3.0, 6), DATA / "ixi")
-    brains, spect = (
-        made(work / "brains", fdg),
-        made(work / "spect", replace(fdg, tracers=["FP-CIT"], scanner=Camera())),
-    )
+    brains = made(work / "brains", FDG)
+    spect = made(work / "spect", replace(FDG, tracers=["FP-CIT"], scanner=Camera()))
     header("`run`", "Scans", "Command", "Python", "Scans", "Command", "Python")
     for name, folder, counts, settings, without in (
         ("static HRRT, own labels", static, (6, 50), "", ()),
@@ -121,8 +116,7 @@ def commands(work):
             )
         columns[f"{len(scans)} scans"] = rows
     header("", *(f"{size}: {way}" for size in columns for way in ("command", "Python")))
-    for name, cells in pd.DataFrame(columns).iterrows():
-        print(f"| {name} | {' | '.join(cells)} |")
+    print_rows(columns)
 
 
 def functions(work):
@@ -141,8 +135,7 @@ def functions(work):
         }
         columns[f"{len(results.qc)} scans"] = {name: f"{seconds(call):.2f} s" for name, call in calls.items()}
     header("", *columns)
-    for name, cells in pd.DataFrame(columns).iterrows():
-        print(f"| {name} | {' | '.join(cells)} |")
+    print_rows(columns)
 
 
 if __name__ == "__main__":

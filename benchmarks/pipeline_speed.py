@@ -29,6 +29,7 @@ from petpatterns.simulation.study import Simulation
 DATA = Path(os.environ["PETPATTERNS_DATA"]).absolute()
 PETPATTERNS = [sys.executable, "-m", "petpatterns"]
 HRRT = {"voxel_mm": 1.219, "shape": (256, 256, 207)}
+FDG = Simulation(9001, 30, 20, ["FDG"], Scanner(3.0, 6), DATA / "ixi")
 ATLAS = f'[atlas]\nt1 = "{DATA}/atlas/T1.mgz"\nsegmentation = "{DATA}/atlas/cerebra.mgz"\n'
 
 
@@ -55,13 +56,17 @@ def measured(*command):
     return Cost(time.perf_counter() - start, peaks.pop(process.pid, 0), max(peaks.values(), default=0))
 
 
-def simulated(folder, n_scans, scanner, real=True):
+def made(folder, simulation):
     if not (folder / "truth.json").exists():
-        anatomy = DATA / "freesurfer" if real else None
-        simulate_in_parallel(
-            folder, Simulation(9000, n_scans - n_scans // 5, n_scans // 5, ["DTBZ"], scanner, anatomy)
-        )
-    if real and not (folder / "distinct").exists():
+        simulate_in_parallel(folder, simulation)
+    return folder
+
+
+def simulated(folder, n_scans, scanner):
+    made(
+        folder, Simulation(9000, n_scans - n_scans // 5, n_scans // 5, ["DTBZ"], scanner, DATA / "freesurfer")
+    )
+    if not (folder / "distinct").exists():
         # The few real heads recur. One voxel of air makes each T1 unique, or the cache would do each once.
         for number, name in enumerate(pd.read_csv(folder / "scans.csv")["t1"]):
             t1 = ImageFile(folder / name).volume(as_stored=True)

@@ -32,9 +32,7 @@ from petpatterns.simulation.voxels import (
 
 
 def fitted(cohort, **more):
-    fit = ProgressionDMD(floor=1.0).fit(cohort.voxels, cohort.years, cohort.subjects, **more)
-    fit.years = cohort.years
-    return fit
+    return ProgressionDMD(floor=1.0).fit(cohort.voxels, cohort.years, cohort.subjects, **more)
 
 
 def accuracy(fits, truth):
@@ -53,7 +51,10 @@ def losses_held(fits):
         before, after = np.exp(np.outer([year, year + 1], LIFELIKE_RATES)) @ LIFELIKE_MEANS
         return low <= 1 - after / before <= high
 
-    losses = (yearly_losses(fit, fit.years) for fit in fits)
+    def years(visits):
+        return (visits.reported + visits.since)[visits.seen > 0]
+
+    losses = (yearly_losses(fit, years(fit.model_.scans.visits)) for fit in fits)
     return "{:.1%}, {:.1%}".format(
         *np.mean([[held(**row) for row in own] for own in losses if own[1:]], axis=0)
     )

@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
+from petpatterns.core.interpolation import CORNERS, along_axes, interpolated, resampled, share_inside
 from petpatterns.core.interpolation import Array as Array
-from petpatterns.core.interpolation import along_axes, interpolated, resampled, share_inside
 
 HEMISPHERES = ("left", "right")
 FWHM_PER_SIGMA = 2.354820
@@ -55,7 +55,7 @@ def smoothed(volumes: Array, fwhm: Array) -> Array:
 
 
 def dilated(mask: Array, steps: int) -> Array:
-    """Grown by so many steps to a neighbour across a face. Shifted copies are ten times SciPy's speed."""
+    """Grown by so many steps to a neighbour across a face. Shifted copies are quicker than SciPy's filter."""
     for _ in range(steps):
         before, mask = mask, mask.copy("K")
         for axis in range(mask.ndim):
@@ -63,6 +63,11 @@ def dilated(mask: Array, steps: int) -> Array:
             grown[1:] |= source[:-1]
             grown[:-1] |= source[1:]
     return mask
+
+
+def outline(mask: Array, width: int = 1) -> Array:
+    """The band just outside a mask."""
+    return dilated(mask, width) & ~mask
 
 
 @lru_cache(maxsize=64)
@@ -109,7 +114,7 @@ class Image:
         return transformed(np.linalg.inv(self.affine), points)
 
     def corners(self) -> Array:
-        return transformed(self.affine, np.array(list(np.ndindex(2, 2, 2))) * (np.array(self.data.shape) - 1))
+        return transformed(self.affine, CORNERS * (np.array(self.data.shape) - 1))
 
     def at(self, points: Array, order: int = 1, outside: float = 0.0) -> Array:
         """Values at points, linear or (order 0) nearest."""
@@ -129,9 +134,6 @@ class Image:
         within = (corner >= 0) & (corner + grid.data.shape <= self.data.shape)
         if within.all() and (matrix == translation(corner)).all():  # a part of this very grid
             return self.cropped(corner, corner + grid.data.shape)
-        if abs(self.data.strides[0]) < abs(self.data.strides[2]):  # as files store it
-            backwards = matrix[np.ix_([2, 1, 0, 3], [2, 1, 0, 3])]
-            return Image(resampled(self.data.T, backwards, grid.data.shape[::-1], order).T, grid.affine)
         return Image(resampled(self.data, matrix, grid.data.shape, order), grid.affine)
 
     def cropped(self, low: Array, high: Array) -> "Image":

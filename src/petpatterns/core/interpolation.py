@@ -11,13 +11,13 @@ from scipy import ndimage
 
 Array: TypeAlias = NDArray[Any]
 
-_CORNERS = np.array(list(np.ndindex(2, 2, 2)))
+CORNERS = np.array(list(np.ndindex(2, 2, 2)))
 _CACHED_POINTS = 2**13
 
 
 def interpolated(volumes: Array, indices: Array) -> Array:
     """… × points, from … × x × y × z. Past its edge, a volume goes on as it is there."""
-    if volumes.ndim == 3 and abs(volumes.strides[0]) < abs(volumes.strides[2]):  # as files store them
+    if _in_file_order(volumes):
         volumes, indices = volumes.T, indices[::-1]
     volumes = np.ascontiguousarray(volumes, np.result_type(volumes, np.float32))
     values = np.empty((*volumes.shape[:-3], indices.shape[1]), volumes.dtype)
@@ -49,6 +49,9 @@ def share_inside(shape: tuple[int, ...], indices: Array) -> Array:
 
 def resampled(data: Array, matrix: Array, shape: tuple[int, ...], order: int) -> Array:
     """On a grid whose indices the matrix takes to the data's, linear or (order 0) nearest. Zero outside."""
+    if _in_file_order(data):
+        backwards = [2, 1, 0, 3]
+        return resampled(data.T, matrix[np.ix_(backwards, backwards)], shape[::-1], order).T
     parallel = (matrix[:3, :3] == np.diag(np.diag(matrix)[:3])).all()
     if not (order or parallel):
         return ndimage.affine_transform(data, matrix, output_shape=shape, order=0)
@@ -70,11 +73,16 @@ def resampled(data: Array, matrix: Array, shape: tuple[int, ...], order: int) ->
 
 def along_axes(volumes: Array, x: Array, y: Array, z: Array) -> Array:
     """Each of the last three axes multiplied by its matrix."""
-    if volumes.ndim == 3 and abs(volumes.strides[0]) < abs(volumes.strides[2]):
+    if _in_file_order(volumes):
         return along_axes(volumes.T, z, y, x).T
     *batch, _, depth, height = volumes.shape
     across = (x @ volumes.reshape(*batch, -1, depth * height)).reshape(-1, depth, height)
     return ((y @ across).reshape(-1, height) @ z.T).reshape(*batch, len(x), len(y), len(z))
+
+
+def _in_file_order(volumes: Array) -> bool:
+    """Whether it is one volume with x running fastest, which is quicker to work on transposed."""
+    return volumes.ndim == 3 and abs(volumes.strides[0]) < abs(volumes.strides[2])
 
 
 def _obliquely(data: Array, matrix: Array, shape: tuple[int, ...]) -> Array:
@@ -94,7 +102,7 @@ def _cells(volumes: Array, indices: Array) -> tuple[Array, Array]:
     within = np.minimum(np.maximum(indices, 0), (shape[:, None] - 1).astype(indices.dtype))
     low = np.minimum(np.floor(within), (shape[:, None] - 2).clip(0).astype(indices.dtype))
     strides = np.array([shape[1] * shape[2], shape[2], 1])
-    flat = (strides.astype(float) @ low).astype(np.intp) + (_CORNERS @ (strides * (shape > 1)))[:, None]
+    flat = (strides.astype(float) @ low).astype(np.intp) + (CORNERS @ (strides * (shape > 1)))[:, None]
     corners = volumes.reshape(*volumes.shape[:-3], -1).take(flat, axis=-1, mode="clip")
     return corners, (within - low).astype(volumes.dtype)
 

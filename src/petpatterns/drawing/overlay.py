@@ -8,7 +8,7 @@ from PIL import Image as Picture
 from PIL import ImageDraw, ImageFont
 from scipy import ndimage
 
-from petpatterns.core.image import Array, Image, dilated
+from petpatterns.core.image import Array, Image, dilated, outline
 from petpatterns.core.regions import Region
 from petpatterns.drawing.colours import BRAIN, GREYS, OWN_TARGET, REFERENCE, TARGETS, coloured, rgb, t1_greys
 from petpatterns.drawing.projection import stretching
@@ -44,12 +44,12 @@ def overlay(
         values *= (ndimage.distance_transform_edt(~brain[::2, ::2], 2) < _SHOWN_MM).repeat(2, 0).repeat(2, 1)
         brightest = 1.1 * np.quantile(values[brain], 0.997) if brain.any() else 0
         pixels = _greys(values, brightest) if values_at is scan else coloured(t1_greys(values, brain), GREYS)
-        pixels[_outline(brain)] = rgb(BRAIN)
+        pixels[outline(brain)] = rgb(BRAIN)
         in_reference = np.isin(found, reference.both if reference else ())
         if in_reference.sum() < _MOST_OUTLINED * brain.sum():
-            pixels[_outline(in_reference)] = rgb(REFERENCE)
+            pixels[outline(in_reference)] = rgb(REFERENCE)
         for name, region in reversed(targets.items()):
-            pixels[_outline(np.isin(found, region.both))] = rgb(TARGETS.get(name, OWN_TARGET))
+            pixels[outline(np.isin(found, region.both))] = rgb(TARGETS.get(name, OWN_TARGET))
         _paste(picture, pixels, (index * _SIZE_MM, 0), ends)
     return _webp(picture)
 
@@ -70,7 +70,7 @@ def with_brain_row(first_row: bytes, warped: Image, grey: Image) -> bytes:
         points = _plane(centre + offset, centre, across, up)
         values, inside = (image.at(points).reshape(_SIZE_MM, _SIZE_MM) for image in (warped, grey))
         pixels = _greys(values, brightest)
-        pixels[_outline(ndimage.gaussian_filter(inside, 2.5) > 0.4)] = rgb(BRAIN)
+        pixels[outline(ndimage.gaussian_filter(inside, 2.5) > 0.4)] = rgb(BRAIN)
         _paste(picture, pixels, (index * _SIZE_MM, _SIZE_MM), ends)
     return _webp(picture)
 
@@ -96,7 +96,3 @@ def _paste(picture: Picture.Image, pixels: Array, corner: tuple[int, int], ends:
 def _webp(picture: Picture.Image) -> bytes:
     picture.save(buffer := io.BytesIO(), "webp", quality=45, method=1)
     return buffer.getvalue()
-
-
-def _outline(mask: Array) -> Array:
-    return dilated(mask, 1) & ~mask

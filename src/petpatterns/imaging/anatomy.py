@@ -23,6 +23,11 @@ class Anatomy:
     t1: Image  # at about 2 mm; painted from the labels if there is no T1
     _points: dict[tuple[int, ...], Array] = field(default_factory=dict, init=False, repr=False)
 
+    @classmethod
+    def of(cls, runs: Runs, t1: Image) -> "Anatomy":
+        """With the T1 cut down to the labels' box."""
+        return cls(runs, t1.around(runs.corners()).binned(2.0))
+
     @cached_property
     def labels(self) -> Image:
         return self.runs.image()
@@ -36,9 +41,6 @@ class Anatomy:
     @cached_property
     def brain_points(self) -> Array:
         return self.runs.spread(5000)
-
-    def with_t1(self, t1: Image) -> "Anatomy":
-        return Anatomy(self.runs, _cut_down(t1, self.labels))
 
     def mask(self, labels: Sequence[int], margin_mm: float) -> Image:
         """One inside these labels and zero outside, in a box around them."""
@@ -95,11 +97,7 @@ def build_anatomy(labels: Image, t1: Image | None) -> Anatomy:
         greys = np.log1p(np.bincount(labels.data.ravel("K"))).astype(np.float32)
         greys[0] = 0
         t1 = labels.with_data(greys[labels.data])
-    return Anatomy(Runs.of(labels), _cut_down(t1, labels))
-
-
-def _cut_down(t1: Image, labels: Image) -> Image:
-    return t1.around(labels.corners()).binned(2.0)
+    return Anatomy.of(Runs.of(labels), t1)
 
 
 def faceless_t1(anatomy: Anatomy) -> Image:

@@ -11,8 +11,8 @@ import numpy as np
 
 from petpatterns.core.errors import InputError
 from petpatterns.core.image import Array, Image, smoothed, turns
+from petpatterns.core.interpolation import CORNERS
 
-_CORNERS = np.array(list(np.ndindex(2, 2, 2)))
 _INDEPENDENT_ML = 2.0  # of image for each independent residual, which weighs the image against the prior
 _LATERAL_MM = np.linspace(-400, 400, 801)
 _WIDENING = np.tanh(_LATERAL_MM / 6) * np.exp(-((_LATERAL_MM / 28) ** 2))  # most at the caudates
@@ -49,7 +49,7 @@ class Compartments:
         low = within.astype(np.intp)
         strides = np.array([shape[1] * shape[2], shape[2], 1])
         corners = self.maps.reshape(-1, self.maps.shape[3]).take(
-            (low @ strides)[:, None] + _CORNERS @ strides, 0
+            (low @ strides)[:, None] + CORNERS @ strides, 0
         )
 
         upper = (within - low).T.astype(np.float32, order="C")

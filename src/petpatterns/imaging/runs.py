@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from petpatterns.core.image import Array, Image, transformed
+from petpatterns.core.interpolation import CORNERS
 
 
 class Runs(NamedTuple):
@@ -24,6 +25,9 @@ class Runs(NamedTuple):
 
     def image(self) -> Image:
         return Image(np.repeat(self.labels, np.diff(self.edges)).reshape(self.shape, order="F"), self.affine)
+
+    def corners(self) -> Array:
+        return transformed(self.affine, CORNERS * (self.shape - 1))
 
     def points(self, labels: Sequence[int]) -> Array:
         """The centres of the voxels with these labels."""

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image as Picture
 from scipy import ndimage
 
-from petpatterns.core.image import Array, Image
+from petpatterns.core.image import Array, Image, outline
 from petpatterns.core.template import STRIATUM, Template
 from petpatterns.drawing import wording
 from petpatterns.drawing.colours import BINDING, REFERENCE, coloured, rgb
@@ -28,7 +28,7 @@ def scan_strip(slices: dict[str, Array], top: float) -> str:
     whole = {name: _enlarged(np.hstack(list(own))) for name, own in slices.items()}
     pixels = coloured(whole.pop("scan") / top, BINDING)
     for name, share in whole.items():
-        pixels[_edge(share > 0.4, 1 if name == "reference" else 2)] = rgb(OUTLINES[name])
+        pixels[outline(share > 0.4, 1 if name == "reference" else 2)] = rgb(OUTLINES[name])
     return _url(pixels)
 
 
@@ -72,12 +72,8 @@ def _tile(z: Image, plane: Array, shown: Array) -> Array:
     pixels = coloured((values - first) / (last - first), LOW)
     pixels[values > first] = rgb(_NORMAL)
     pixels[~shown] = 255
-    pixels[_edge(shown)] = rgb(_EDGE)
+    pixels[outline(shown)] = rgb(_EDGE)
     return pixels
-
-
-def _edge(mask: Array, width: int = 1) -> Array:
-    return ndimage.binary_dilation(mask, iterations=width) & ~mask
 
 
 def _enlarged(values: Array) -> Array:

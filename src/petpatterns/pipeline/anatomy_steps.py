@@ -32,7 +32,7 @@ def own_anatomy(
         anatomy = build_anatomy(whole_labels(stored), grey)
         check_scheme(anatomy, scheme, striatum)
     contrast = label_contrast(anatomy, striatal_labels(striatum)) if t1 else None
-    _write_anatomy(folder, anatomy.runs, faceless_t1(anatomy), Measures(label_contrast=contrast))
+    _write_anatomy(folder, anatomy, Measures(label_contrast=contrast))
 
 
 def carried_anatomy(folder: Path, t1: ImageFile, atlas: Path, striatum: dict[str, Region]) -> None:
@@ -44,13 +44,12 @@ def carried_anatomy(folder: Path, t1: ImageFile, atlas: Path, striatum: dict[str
         atlas_striatum_fit=carried.striatum_fit,
         head_turn_degrees=carried.turn_degrees,
     )
-    anatomy = build_anatomy(carried.labels, grey)
-    _write_anatomy(folder, anatomy.runs, faceless_t1(anatomy), measures)
+    _write_anatomy(folder, build_anatomy(carried.labels, grey), measures)
 
 
 def stored_atlas(folder: Path, arrays: Mapping[str, Array]) -> None:
     labels, t1 = (Image(arrays[name], arrays[f"{name}_affine"]) for name in ("labels", "t1"))
-    _write_anatomy(folder, Runs.of(labels), t1, Measures())
+    _write_as_it_is(folder, Runs.of(labels), t1, Measures())
 
 
 def atlas_arrays(folder: Path) -> dict[str, Array]:
@@ -111,7 +110,11 @@ def with_measures(measures: Measures, folder: Path) -> Measures:
     return replace(measures, **read_json(path)) if path.exists() else measures
 
 
-def _write_anatomy(folder: Path, runs: Runs, t1: Image, measures: Measures) -> None:
+def _write_anatomy(folder: Path, anatomy: Anatomy, measures: Measures) -> None:
+    _write_as_it_is(folder, anatomy.runs, faceless_t1(anatomy), measures)
+
+
+def _write_as_it_is(folder: Path, runs: Runs, t1: Image, measures: Measures) -> None:
     write_arrays(folder / "runs.npz", runs._asdict())
     write_image(folder / "t1.nii.gz", t1)
     write_measures(folder, replace(measures, label_ml=runs.volumes_ml()))

@@ -65,7 +65,7 @@ def _parametric(
     )
     faceless = model.atlas.t1
     if t1:  # registration needs the whole head, which is never stored
-        model = replace(model, atlas=model.atlas.with_t1(t1.volume(as_stored=True)))
+        model = replace(model, atlas=Anatomy.of(model.atlas.runs, t1.volume(as_stored=True)))
     anatomy = model.atlas
     if timing:
         with naming(file.path):

@@ -99,8 +99,10 @@ class MixedModel:
         One Newton step cannot see a skewed likelihood, so bands would disagree with the rates behind them.
         """
         best = self.optimum
-        shifts = best.shifts(count, rng) * (not self.exact)
-        for k in reversed(range(len(self.rates) if count and not self.exact else 0)):
+        if self.exact or not count:
+            return np.tile(best.vector, (count, 1))
+        shifts = best.shifts(count, rng)
+        for k in reversed(range(len(self.rates))):
             ends = np.log(-self.intervals[k, ::-1].clip(max=-1e-9)) if k else self.intervals[0]
             stretch = np.nan_to_num((ends - best.vector[k]) / interval(shifts[:, k]), posinf=1).clip(0)
             further = shifts[:, k] * (stretch[(shifts[:, k] > 0).astype(int)] - 1)

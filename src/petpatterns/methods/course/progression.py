@@ -1,4 +1,4 @@
-"""The one way to fit a course. The estimator only adds scikit-learn, which takes a second to import."""
+"""The one way to fit a course. The estimator only adds scikit-learn, which is slow to import."""
 
 from dataclasses import replace
 from typing import Any, Self
